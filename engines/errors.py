@@ -1,0 +1,14 @@
+"""How the engine fails: what happened, and what to do next."""
+
+
+class EngineError(Exception):
+    """The engine could not do what was asked."""
+
+    def __init__(self, message: str, remedy: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.remedy = remedy
+
+
+class BadInput(EngineError):  # noqa: N818
+    """The fault is in what the engine was given: a bundle, an engine folder, frames or an instruction."""
