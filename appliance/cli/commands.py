@@ -1,0 +1,44 @@
+"""The table of commands. Each one's module is imported only when it runs, which keeps `--help` quick."""
+
+import importlib
+
+import click
+
+COMMANDS = {
+    "demo": "Walk one instruction on a simulated robot.",
+    "run": "Run the daemon in the foreground.",
+    "status": "Show the state, the faults and who is driving.",
+    "arm": "Run the pre-flight checks and allow missions.",
+    "mission": "Walk a plain-language instruction.",
+    "stop": "Stop the robot now, and latch.",
+    "clear": "Clear a latch. The robot stays disarmed.",
+    "resume": "Continue the paused mission.",
+    "cancel": "Halt and end the mission, without a latch.",
+    "disarm": "Halt, pause the mission and forbid motion.",
+    "pair": "Exchange keys between a robot and its planner.",
+    "planner": "Run the planner's end of the link.",
+    "engine": "Build, verify and serve the VLA.",
+    "sim": "Run and inspect the built-in simulator.",
+    "bench": "Measure navd on this machine.",
+}
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"appliance.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="navd")
+def navd() -> None:
+    """Walk a Unitree Go2 or G1 through a building on a plain-language instruction."""

@@ -1,0 +1,67 @@
+"""What a holder asks of control, and what control answers.
+
+Both are states rather than events: the newest one is the whole truth, so losing or repeating one does no harm.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from appliance.safety.authority import Action, Grant, Stamp
+from appliance.safety.faults import Code
+from appliance.safety.gate import Reason
+from appliance.safety.latch import Mode
+from firmware_bridge.geometry import Point, Pose, Twist
+
+
+class Budget(NamedTuple):
+    """The most that one grant may use. Motion is charged as commanded too, so it holds when odometry lies."""
+
+    seconds: float
+    metres: float
+    radians: float
+
+
+class Path(NamedTuple):
+    """Walk through `points`, then face `final_yaw`. All in the odometry frame."""
+
+    points: tuple[Point, ...] = ()  # From where the path was planned. None, to turn on the spot.
+    final_yaw: float | None = None
+    backwards: bool = False
+    turn: float = 0.0  # Roughly how far to turn on the spot: its sign and size choose the way round to `final_yaw`.
+
+
+class Order(NamedTuple):
+    """Without a grant this is a claim for one; with it, a heartbeat and the path to follow."""
+
+    holder: str
+    stamp: Stamp  # Echoed from a recent report.
+    budget: Budget
+    permissions: tuple[Action, ...]
+    grant: Grant | None = None
+    path_id: int = 0
+    path: Path | None = None
+    link_up: bool = True
+
+
+class Progress(StrEnum):
+    IDLE = "idle"
+    FOLLOWING = "following"
+    ARRIVED = "arrived"
+    BLOCKED = "blocked"
+    OVER_BUDGET = "over_budget"
+
+
+class Report(NamedTuple):
+    stamp: Stamp
+    mode: Mode
+    faults: tuple[Code, ...]
+    version: int
+    grant: Grant | None
+    pose: Pose | None  # Odometry with the gait's sway taken out; None until the robot has been heard from.
+    at_rest: bool
+    path_id: int
+    progress: Progress
+    spent: Budget  # Under the newest grant.
+    requested: Twist
+    sent: Twist
+    reason: Reason  # Why `sent` is what it is.

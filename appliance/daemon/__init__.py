@@ -1,0 +1,1 @@
+"""The process table, the watchdog, and one thin loop per process."""

@@ -1,0 +1,1 @@
+"""Missions and measurements against a simulator."""

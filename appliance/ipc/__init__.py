@@ -1,0 +1,1 @@
+"""Messages, sockets and shared memory between the daemon's processes."""

@@ -1,0 +1,1 @@
+"""The protocol between the robot and its planner."""

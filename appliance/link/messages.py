@@ -1,0 +1,90 @@
+"""What the robot and its planner say to each other. The planner only calls tools, and reports on itself."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Name = Annotated[str, Field(min_length=1, max_length=128)]
+Profile = Literal["field", "benchmark"]
+PlannerThread = Literal["task", "review"]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Text(Message):
+    kind: Literal["text"] = "text"
+    text: str
+
+
+class Picture(Message):
+    kind: Literal["picture"] = "picture"
+    jpeg: bytes
+
+
+Evidence = tuple[Annotated[Text | Picture, Field(discriminator="kind")], ...]
+
+
+class ToolSpec(Message):
+    name: Name
+    description: str
+    parameters: dict[str, Any]  # A JSON schema.
+    moves: bool
+    thread: PlannerThread  # The only thread that may call it.
+
+
+class Briefing(Message):
+    """Opens a mission."""
+
+    kind: Literal["briefing"] = "briefing"
+    mission_id: Name
+    instruction: str
+    profile: Profile
+    robot: str
+    tools: tuple[ToolSpec, ...]
+    step_budget: int
+    turn_budget: int
+    time_budget_s: float
+    so_far: Evidence = ()  # What was already done, when the mission outlived a restart.
+
+
+class ToolResult(Message):
+    kind: Literal["result"] = "result"
+    call_id: Name
+    ok: bool  # False for a refusal, which changed nothing.
+    status: dict[str, Any]  # JSON. A model is shown it after the evidence.
+    evidence: Evidence = ()
+
+
+class Review(Message):
+    """A frozen snapshot of the route, sent while the VLA keeps walking. The review thread answers with one call."""
+
+    kind: Literal["review"] = "review"
+    review_id: int
+    status: dict[str, Any]
+    evidence: Evidence = ()
+
+
+class ToolCall(Message):
+    kind: Literal["call"] = "call"
+    call_id: Name
+    thread: PlannerThread = "task"
+    turn: int = Field(ge=0)  # Calls from one reply of the model share a turn.
+    name: Name
+    arguments: dict[str, Any]
+
+
+class Usage(Message):
+    input_tokens: int = Field(0, ge=0)  # All of them, cached ones included.
+    cached_tokens: int = Field(0, ge=0)
+    output_tokens: int = Field(0, ge=0)
+
+
+class Note(Message):
+    """The planner's reasoning, or what it is waiting for. Shown and recorded; never acted on."""
+
+    kind: Literal["note"] = "note"
+    thread: PlannerThread = "task"
+    text: str = Field("", max_length=20_000)
+    usage: Usage = Usage()  # Since the last note.

@@ -1,0 +1,1 @@
+"""Threads, the tool table, route memory and pictures for the planner."""

@@ -1,0 +1,1 @@
+"""MCAP files: what is written, and how long it is kept."""

@@ -1,0 +1,102 @@
+"""What every bridge gives the daemon. Each part is opened alone, in the process that owns it.
+
+Every `_ns` is this machine's monotonic clock: no vendor or remote timestamp crosses a bridge.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from firmware_bridge.geometry import Pose, Twist
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+VIEW_NAMES = ("front", "right", "back", "left")
+
+
+class BodyState(NamedTuple):
+    """Odometry, IMU and battery. The odometry frame has z up, and z = 0 on the floor where the robot started."""
+
+    stamp_ns: int
+    pose: Pose
+    twist: Twist  # As measured, so it includes the gait's sway.
+    height_m: float  # The base's z.
+    roll: float
+    pitch: float
+    battery: float  # Charge, 0 to 1.
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """One LiDAR sweep in the odometry frame, unfiltered: stray returns and the robot's own body are in it."""
+
+    stamp_ns: int  # No later than the end of the sweep.
+    points: NDArray[np.float32]  # (N, 3)
+    origin: tuple[float, float, float]  # The sensor, at the end of the sweep.
+    state: BodyState  # The body, at the end of the sweep.
+    fingerprint: int  # Of the raw returns, so that a cloud repeated under a new stamp shows.
+
+
+@dataclass(frozen=True)
+class Views:
+    """Four level pinhole views from above the base, in the order of `VIEW_NAMES`."""
+
+    stamp_ns: int  # No later than the exposure.
+    pose: Pose  # Odometry at the exposure.
+    images: tuple[NDArray[np.uint8], ...]  # Each (H, W, 3), RGB.
+    field_of_view: float  # Horizontal.
+    camera_height_m: float  # Above the floor.
+
+
+class Drive(Protocol):
+    """Velocity out and body state in. No call waits for the robot."""
+
+    def fileno(self) -> int:
+        """Becomes readable when `state` may have news. Call `state` every few milliseconds regardless."""
+
+    def state(self) -> BodyState | None:
+        """The newest state that arrived since the last call."""
+
+    def move(self, twist: Twist) -> None: ...
+
+    def stop(self) -> None:
+        """Command zero velocity, ahead of anything else. Never damps the joints."""
+
+    def close(self) -> None: ...
+
+
+class Brake(Protocol):
+    """A stop-only client, independent of any `Drive`, which may be dead or frozen."""
+
+    def stop(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Lidar(Protocol):
+    def read(self, timeout_s: float) -> Cloud | None:
+        """The next sweep; a backlog is skipped."""
+
+    def close(self) -> None: ...
+
+
+class Cameras(Protocol):
+    def read(self, timeout_s: float) -> Views | None:
+        """Views exposed after this call began."""
+
+    def close(self) -> None: ...
+
+
+class Bridge(Protocol):
+    """Opening a part does not wait for the robot, and a part carries on by itself when the robot comes back."""
+
+    def drive(self) -> Drive: ...
+
+    def brake(self) -> Brake: ...
+
+    def lidar(self) -> Lidar: ...
+
+    def cameras(self) -> Cameras: ...

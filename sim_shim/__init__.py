@@ -1,0 +1,1 @@
+"""One simulated body in a MuJoCo world."""

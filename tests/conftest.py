@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Public data and goldens, kept beside the checkout because of their size and licences."""
+    if not SHARED.is_dir():
+        reason = f"the reference data is not at {SHARED}"
+        pytest.fail(reason) if os.environ.get("NAVD_REQUIRE_SHARED") else pytest.skip(reason)
+    return SHARED
