@@ -1,0 +1,31 @@
+"""What counts as an instruction. One that passes goes to the planner and the VLA exactly as it was given."""
+
+import unicodedata
+
+from appliance.errors import InputError
+
+MAX_INSTRUCTION_CHARACTERS = 4000
+
+
+def check_instruction(text: str) -> None:
+    if flaw := instruction_flaw(text):
+        raise InputError(
+            f"The instruction {flaw}.",
+            robot="No mission was started.",
+            remedy='Give the route in plain words, such as "walk forward 2 m, then turn left".',
+        )
+
+
+def instruction_flaw(text: str) -> str | None:
+    """What is wrong with the text, as the rest of a sentence about it."""
+    if len(text) > MAX_INSTRUCTION_CHARACTERS:
+        return f"has {len(text):,} characters, and the limit is {MAX_INSTRUCTION_CHARACTERS:,}"
+    for position, character in enumerate(text, start=1):
+        category = unicodedata.category(character)
+        if category == "Cs":  # How Python keeps the bytes of an argument that are not UTF-8.
+            return f"is not valid UTF-8 at character {position}"
+        if category == "Cc" and character not in "\t\r\n":
+            return f"holds the control character U+{ord(character):04X} at position {position}"
+    if not any(character.isprintable() and not character.isspace() for character in text):
+        return "is empty"
+    return None

@@ -1,0 +1,62 @@
+"""The `[mission]` table of the configuration. It imports only pydantic, so reading a configuration stays cheap."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from appliance.link.messages import Profile
+
+Bundle = Literal["full", "spatial_memory", "core", "primitive_memory", "primitive"]
+Display = Literal["bearings", "turns", "text"]
+
+# The NavGPT-3 paper's. It gives a delegation no time limit of its own.
+BENCHMARK_DEFAULTS = {
+    "step_budget": 500,
+    "turn_budget": 200,
+    "time_budget_s": 2400.0,
+    "delegation_steps": 200,
+    "delegation_time_s": 2400.0,
+    "review_every": 0,
+}
+
+
+class MissionSettings(BaseModel):
+    """How missions are run. The defaults are those of the `field` profile."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    profile: Profile = "field"
+    """`benchmark` follows the NavGPT-3 paper: its rules, its cap on nodes and, unless they are set here, its budgets."""
+    bundle: Bundle = "full"
+    """Which tools the planner is offered."""
+    display: Display = "bearings"
+    """How directions are shown: as absolute bearings, as turns from the present heading, or in text beside bare views."""
+    step_budget: int = Field(default=2000, ge=1, le=100_000)
+    """Steps for the whole mission. A step is 0.25 m of walking; while the VLA drives, 15 degrees of turning is one too."""
+    turn_budget: int = Field(default=200, ge=1, le=10_000)
+    """Replies of the planner's task thread."""
+    time_budget_s: float = Field(default=1800.0, gt=0, le=86_400)
+    """For the whole mission, not counting pauses."""
+    delegation_steps: int = Field(default=200, ge=1, le=100_000)
+    """Steps that the VLA may take on one instruction."""
+    delegation_time_s: float = Field(default=180.0, gt=0, le=86_400)
+    """Time that the VLA may take on one instruction."""
+    review_every: int = Field(default=32, ge=0, le=100_000)
+    """Steps of the VLA between route reviews; 0 for none."""
+    review_mode: Literal["overlapped", "sequential"] = "overlapped"
+    """Whether the VLA walks on during a review, or halts and hands back to the task thread."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _profile_defaults(cls, table: object) -> object:
+        if isinstance(table, dict) and table.get("profile") == "benchmark":
+            return BENCHMARK_DEFAULTS | table
+        return table
+
+    @property
+    def node_cap(self) -> int | None:
+        return 64 if self.profile == "benchmark" else None
+
+    @property
+    def reviews_while_walking(self) -> bool:
+        return self.review_every > 0 and self.review_mode == "overlapped"

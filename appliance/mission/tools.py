@@ -1,0 +1,252 @@
+"""The one table of tools: names, arguments and permissions, for the prompt, the providers and the docs.
+
+A description never names another tool, since a bundle may leave that one out.
+"""
+
+import inspect
+import reprlib
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import ErrorDetails
+
+from appliance.link.messages import PlannerThread, ToolSpec
+from appliance.mission.instructions import instruction_flaw
+from appliance.mission.settings import Bundle, MissionSettings
+
+MAX_MOVE_M = 50.0
+
+
+class Refusal(Exception):
+    """The call was not run and changed nothing. The message says why, and what would be valid."""
+
+
+def _plain_text(text: str) -> str:
+    if text.strip() and (flaw := instruction_flaw(text)):
+        raise ValueError(f"the text {flaw}")
+    return text
+
+
+Words = Annotated[str, AfterValidator(_plain_text)]
+Coordinates = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class Tool(BaseModel):
+    """A class is a row of the table, with its docstring as the description. An instance is one checked call."""
+
+    # Strict, because a model that sends `true` or "NaN" for a distance has not asked for any distance.
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    tool_name: ClassVar[str]
+    moves: ClassVar[bool] = False
+    thread: ClassVar[PlannerThread] = "task"
+
+    @classmethod
+    def spec(cls) -> ToolSpec:
+        schema = cls.model_json_schema(schema_generator=_UntitledSchema)
+        del schema["title"], schema["description"]
+        description = " ".join(inspect.cleandoc(cls.__doc__ or "").split())
+        return ToolSpec(
+            name=cls.tool_name, description=description, parameters=schema, moves=cls.moves, thread=cls.thread
+        )
+
+
+class ObserveForward(Tool):
+    """Look ahead: one full-size picture, for reading signs and recognising objects. Costs no steps."""
+
+    tool_name = "observe_forward"
+
+
+class ObservePanorama(Tool):
+    """Look all round: front, right, back and left views, each with the metres that can be walked that way over
+    ground seen so far. Costs no steps. Every move already returns these views.
+    """
+
+    tool_name = "observe_panorama"
+
+
+class ObserveMap(Tool):
+    """Draw the map of what has been seen, with the route walked (blue at the start, red now), the robot (red arrow)
+    and the nodes (amber badges), and list the nodes. Unseen space is a dark checker. Costs no steps.
+    """
+
+    tool_name = "observe_map"
+
+
+class ObserveNode(Tool):
+    """Show the views stored at a node, without going there. Costs no steps."""
+
+    tool_name = "observe_node"
+
+    place: int | Words = Field(description="A node's id or name.")
+
+
+class NavigateByInstruction(Tool):
+    """Let the VLA drive a route given in words, until it suggests arrival, gets stuck or spends its budget. Returns
+    keyframes of the walk and the views at its end. Its suggestion of arrival is a claim, and errs both ways.
+    """
+
+    tool_name = "navigate_by_instruction"
+    moves = True
+
+    instruction: Words = Field(
+        default="",
+        description="A self-contained route from here. Leave empty to go on with a paused route or, if there is "
+        "none, to hand over the mission's whole instruction.",
+    )
+
+
+class NavigateRelative(Tool):
+    """Turn on the spot, then walk. The robot steps round a small obstacle and stops short of a large one. Turning is
+    free; walking costs a step per 0.25 m.
+    """
+
+    tool_name = "navigate_relative"
+    moves = True
+
+    turn_deg: float = Field(ge=-360, le=360, description="From the present heading. Positive is left, negative right.")
+    distance_m: float = Field(ge=0, le=MAX_MOVE_M, description="Metres to walk after the turn; 0 only turns.")
+    backwards: bool = Field(default=False, description="Step backwards instead of forwards, without turning round.")
+
+
+class NavigatePrimitive(Tool):
+    """Run a short sequence of actions, each costing one step. It ends early if one is blocked."""
+
+    tool_name = "navigate_primitive"
+    moves = True
+
+    actions: list[Annotated[int, Field(ge=0, le=3)]] = Field(
+        min_length=1,
+        max_length=64,
+        description="1 walks forward 0.25 m, 2 turns left 15 degrees, 3 turns right 15 degrees. 0, allowed only "
+        "last, declares the goal reached and ends the mission for good.",
+    )
+
+
+class NavigateToNode(Tool):
+    """Go back to somewhere already visited, along ground already walked. Costs a step per 0.25 m."""
+
+    tool_name = "navigate_to_node"
+    moves = True
+
+    target: int | Words | Coordinates = Field(
+        description='A node\'s id (0 is the start) or name, [x, y] within 2.5 m of a node, or "wp N" for keyframe N '
+        "of the VLA's latest walk."
+    )
+
+
+class AnnotateNode(Tool):
+    """Name a node, so that it can be found again. It creates no node and costs no steps."""
+
+    tool_name = "annotate_node"
+
+    name: Words = Field(description="Cut to 60 characters.")
+    caption: Words = Field(default="", description="What is here. Cut to 140 characters.")
+    place: int | Words | None = Field(default=None, description="A node's id or name; by default the node here.")
+    clause: int | None = Field(
+        default=None, ge=0, le=1000, description="The number of the instruction's clause that is fulfilled here."
+    )
+
+
+class TerminateEpisode(Tool):
+    """End the mission for good, whether it was achieved or must be given up."""
+
+    tool_name = "terminate_episode"
+    moves = True
+
+    where: int | Words = Field(
+        default="here",
+        description='"here" or, if nodes have been listed, a node\'s id or name to walk back to first. If that walk '
+        "falls short, the mission goes on.",
+    )
+    achieved: bool = Field(description="True only if the instruction was carried out; false to give up.")
+    report: Words = Field(default="", description="A sentence or two for the operator: what was done, or why not.")
+
+
+class JudgeRoute(Tool):
+    """Give the verdict on a route review. The robot has walked on since the review's pictures were taken."""
+
+    tool_name = "judge_route"
+    thread = "review"
+
+    review_id: int = Field(ge=0, lt=2**31)
+    verdict: Literal["continue", "revise", "end"] = Field(
+        description="continue leaves the VLA alone, revise gives it a new instruction, end halts it and hands back "
+        "to the task."
+    )
+    instruction: Words = Field(default="", description="With revise: the rest of the route, self-contained.")
+    reason: Words = Field(default="", description="The evidence, in a sentence.")
+
+
+_BASE = (ObserveForward, ObservePanorama, TerminateEpisode)
+_MEMORY = (ObserveMap, NavigateToNode, AnnotateNode)
+
+BUNDLES: dict[Bundle, tuple[type[Tool], ...]] = {
+    "full": (NavigateByInstruction, NavigateRelative, *_MEMORY, *_BASE),
+    "spatial_memory": (NavigateByInstruction, *_MEMORY, *_BASE),
+    "core": (NavigateByInstruction, *_BASE),
+    "primitive_memory": (NavigatePrimitive, ObserveNode, *_MEMORY, *_BASE),
+    "primitive": (NavigatePrimitive, *_BASE),
+}
+
+
+def offered_tools(settings: MissionSettings, has_policy: bool) -> dict[str, type[Tool]]:
+    """The tools that exist in a mission, by name."""
+    tools = [tool for tool in BUNDLES[settings.bundle] if has_policy or tool is not NavigateByInstruction]
+    if NavigateByInstruction in tools and settings.reviews_while_walking:
+        tools.append(JudgeRoute)
+    return {tool.tool_name: tool for tool in tools}
+
+
+def tool_specs(settings: MissionSettings, has_policy: bool) -> tuple[ToolSpec, ...]:
+    return tuple(tool.spec() for tool in offered_tools(settings, has_policy).values())
+
+
+def checked(tool: type[Tool], arguments: Mapping[str, Any]) -> Tool:
+    try:
+        return tool.model_validate(arguments)
+    except ValidationError as error:
+        problems = dict.fromkeys(map(_problem, error.errors()[:6]))
+        raise Refusal(f"{'; '.join(problems)}. {_usage(tool)}") from None
+
+
+def _problem(error: ErrorDetails) -> str:
+    argument = reprlib.repr(error["loc"][0]) if error["loc"] else "A key"
+    if error["type"] == "missing":
+        return f"{argument} is missing"
+    if error["type"] == "extra_forbidden":
+        return f"{argument} is not an argument"
+    if error["type"] == "value_error":
+        return f"{argument}: {error['ctx']['error']}"
+    return f"{argument} cannot be {reprlib.repr(error['input'])}"
+
+
+def _usage(tool: type[Tool]) -> str:
+    schema = tool.spec().parameters
+    arguments = [
+        f"{name} ({'' if name in schema.get('required', ()) else 'optional, '}{_choices(field)})"
+        for name, field in schema["properties"].items()
+    ]
+    return f"{tool.tool_name} takes {', '.join(arguments) or 'no arguments'}."
+
+
+def _choices(schema: Mapping[str, Any]) -> str:
+    if "anyOf" in schema:
+        return " or ".join(map(_choices, schema["anyOf"]))
+    if "enum" in schema:
+        return " or ".join(schema["enum"])
+    if "items" in schema:
+        sizes = " to ".join(map(str, sorted({schema["minItems"], schema["maxItems"]})))
+        return f"list of {sizes} items, each {_choices(schema['items'])}"
+    if "maximum" in schema:
+        return f"{schema['type']} from {schema['minimum']:g} to {schema['maximum']:g}"
+    return str(schema["type"])
+
+
+class _UntitledSchema(GenerateJsonSchema):
+    """A title only repeats its argument's name, at a cost in tokens on every turn."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
