@@ -51,11 +51,15 @@ class Body:
         """Whether a command is too slow to make the robot step."""
         return twist.speed < self.dead_band_mps and abs(twist.yaw_rate) < self.dead_band_yaw_rate
 
+    def pace(self, twist: Twist) -> float:
+        """The share of its limit that the busiest axis uses."""
+        along = twist.vx / self.max_forward_mps if twist.vx > 0 else -twist.vx / self.max_backward_mps
+        return max(along, abs(twist.vy) / self.max_sideways_mps, abs(twist.yaw_rate) / self.max_yaw_rate)
+
     def within_limits(self, twist: Twist) -> Twist:
         """Scale all axes alike, so that the path keeps its curve."""
-        along = twist.vx / self.max_forward_mps if twist.vx > 0 else -twist.vx / self.max_backward_mps
-        excess = max(along, abs(twist.vy) / self.max_sideways_mps, abs(twist.yaw_rate) / self.max_yaw_rate)
-        return twist.scaled(1 / excess) if excess > 1 else twist
+        pace = self.pace(twist)
+        return twist.scaled(1 / pace) if pace > 1 else twist
 
 
 GO2 = Body(

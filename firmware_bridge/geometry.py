@@ -45,7 +45,9 @@ class Pose(NamedTuple):
     def compose(self, step: "Pose") -> "Pose":
         """Where a step, given in this pose's frame, ends."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
-        return Pose(self.x + cos * step.x - sin * step.y, self.y + sin * step.x + cos * step.y, wrap(self.yaw + step.yaw))
+        return Pose(
+            self.x + cos * step.x - sin * step.y, self.y + sin * step.x + cos * step.y, wrap(self.yaw + step.yaw)
+        )
 
     def relative(self, other: "Pose") -> "Pose":
         """Another pose as seen from this one: the inverse of `compose`."""

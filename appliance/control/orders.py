@@ -12,6 +12,8 @@ from appliance.safety.gate import Reason
 from appliance.safety.latch import Mode
 from firmware_bridge.geometry import Point, Pose, Twist
 
+MAX_PATH_POINTS = 256  # Bounds the work of one control tick.
+
 
 class Budget(NamedTuple):
     """The most that one grant may use. Motion is charged as commanded too, so it holds when odometry lies."""
@@ -20,11 +22,14 @@ class Budget(NamedTuple):
     metres: float
     radians: float
 
+    def plus(self, seconds: float, metres: float, radians: float) -> "Budget":
+        return Budget(self.seconds + seconds, self.metres + metres, self.radians + radians)
+
 
 class Path(NamedTuple):
     """Walk through `points`, then face `final_yaw`. All in the odometry frame."""
 
-    points: tuple[Point, ...] = ()  # From where the path was planned. None, to turn on the spot.
+    points: tuple[Point, ...] = ()  # From where the path was planned. Empty, to turn on the spot.
     final_yaw: float | None = None
     backwards: bool = False
     turn: float = 0.0  # Roughly how far to turn on the spot: its sign and size choose the way round to `final_yaw`.
@@ -47,7 +52,6 @@ class Progress(StrEnum):
     IDLE = "idle"
     FOLLOWING = "following"
     ARRIVED = "arrived"
-    BLOCKED = "blocked"
     OVER_BUDGET = "over_budget"
 
 

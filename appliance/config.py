@@ -1,0 +1,94 @@
+"""The appliance's settings: one TOML file, checked whole before anything starts."""
+
+import difflib
+import hashlib
+import tomllib
+import typing
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from appliance import locations
+from appliance.errors import InputError
+from appliance.link.settings import PlannerSettings
+from appliance.mission.settings import MissionSettings
+from appliance.recording.settings import RecordingSettings
+from engines.settings import PolicySettings
+from firmware_bridge.settings import RobotSettings
+
+MAX_CONFIG_BYTES = 1_000_000
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    state_dir: Path
+    robot: RobotSettings
+    planner: PlannerSettings | None = None
+    policy: PolicySettings = PolicySettings()
+    mission: MissionSettings = MissionSettings()
+    recording: RecordingSettings = RecordingSettings()
+
+    @property
+    def runtime(self) -> locations.Runtime:
+        return locations.Runtime.of(self.state_dir)
+
+    @property
+    def recordings(self) -> Path:
+        return self.state_dir / "recordings"
+
+    def digest(self) -> str:
+        """Of the settings in force, defaults included, so a comment in the file changes nothing."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+
+def load_config(given: Path | None) -> Config:
+    file = locations.config_file(given)
+    try:
+        if file.stat().st_size > MAX_CONFIG_BYTES:
+            raise InputError(f"{file} is over {MAX_CONFIG_BYTES:,} bytes, so it is no configuration.")
+        config = Config.model_validate(locations.read_toml(file))
+    except OSError as error:
+        remedy = "Name the configuration with --config FILE or NAVD_CONFIG."
+        raise InputError(f"Cannot read {file}: {error.strerror}.", remedy=remedy) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text.", remedy="Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{file} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        raise InputError(f"{file}: {' '.join(map(_explain, error.errors()))}") from None
+
+    policy = config.policy
+    if policy.engine is not None:
+        policy = policy.model_copy(update={"engine": locations.beside(file, policy.engine)})
+    return config.model_copy(update={"state_dir": locations.beside(file, config.state_dir), "policy": policy})
+
+
+def _explain(problem: ErrorDetails) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"Unknown key `{key}`; the nearest right one is `{_nearest_key(key)}`."
+    if problem["type"] == "missing":
+        return f"`{key}` is missing."
+    return f"`{key}`: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+
+
+def _nearest_key(wrong: str) -> str:
+    """Go by the last name first, since a right name in the wrong table is a common slip."""
+
+    def likeness(right: str) -> tuple[float, float]:
+        last_names = (wrong.lower().rpartition(".")[2], right.rpartition(".")[2])
+        return difflib.SequenceMatcher(None, *last_names).ratio(), difflib.SequenceMatcher(None, wrong, right).ratio()
+
+    return max(_keys(Config), key=likeness)
+
+
+def _keys(model: type[BaseModel]) -> list[str]:
+    keys = []
+    for name, field in model.model_fields.items():
+        keys.append(name)
+        for kind in typing.get_args(field.annotation) or (field.annotation,):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                keys += [f"{name}.{key}" for key in _keys(kind)]
+    return keys

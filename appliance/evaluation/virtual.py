@@ -1,0 +1,97 @@
+"""The daemon's own cores on a stepped simulator, with no processes and no waiting."""
+
+from appliance.control.controller import TICK_NS, Controller, Inputs, Mandate, Request
+from appliance.control.orders import Order, Report
+from appliance.errors import NavdError
+from appliance.safety.faults import Code
+from appliance.safety.latch import Verb
+from appliance.terrain.grid import Grid
+from appliance.terrain.mapper import Mapper
+from firmware_bridge.bodies import Body
+from firmware_bridge.interfaces import Views
+from sim_shim.simulator import Simulator
+
+VIEW_PERIOD_NS = 250_000_000
+WARM_UP_S = 2.0
+
+
+class VirtualRobot:
+    """A mission's `RobotPort`, with the operator's controls beside it. Time passes only in `advance`."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator = simulator
+        self.mapper = Mapper(simulator.body)
+        self.controller = Controller(simulator.body, epoch=1)
+        self._grid: Grid | None = None
+        self._views: Views | None = None
+        self._mandate: Mandate | None = None
+        self._report = self.controller.tick(Inputs(simulator.now_ns), None).report
+
+    @property
+    def body(self) -> Body:
+        return self.simulator.body
+
+    def now_ns(self) -> int:
+        return self.simulator.now_ns
+
+    def report(self) -> Report:
+        return self._report
+
+    def order(self, order: Order | None) -> None:
+        self._mandate = Mandate(order)
+
+    def hold(self) -> None:
+        self._request(Verb.HOLD)
+
+    def terrain(self) -> Grid | None:
+        return self._grid
+
+    def views(self) -> Views | None:
+        """Rendered only when asked for, and no more often than the daemon's cameras would."""
+        if self._views is None or self.now_ns() - self._views.stamp_ns >= VIEW_PERIOD_NS:
+            self._views = self.simulator.views()
+        return self._views
+
+    def advance(self, seconds: float) -> None:
+        for _ in range(max(1, round(seconds * 1e9 / TICK_NS))):
+            self._tick()
+
+    def arm(self) -> None:
+        while not self.mapper.ready or self._report.pose is None:
+            self.advance(WARM_UP_S)
+        self.mapper.vouch(self._report.pose)
+        self._grid = self.mapper.grid()
+        self._request(Verb.ARM)
+        self._tick()
+
+    def run(self) -> None:
+        """Allow motion, as a new mission or `resume` does."""
+        self._request(Verb.RUN)
+
+    def stop(self) -> None:
+        self._tick(stops=(Code.ESTOP,))
+
+    def clear(self) -> None:
+        self._request(Verb.CLEAR)
+
+    def disarm(self) -> None:
+        self._request(Verb.DISARM)
+
+    def _request(self, verb: Verb) -> None:
+        self._tick()
+        (refusal,) = self._tick(requests=(Request(verb, self._report.stamp),))
+        if refusal:
+            raise NavdError(f"Cannot {verb}. {refusal}")
+
+    def _tick(self, stops: tuple[Code, ...] = (), requests: tuple[Request, ...] = ()) -> tuple[str, ...]:
+        simulator = self.simulator
+        simulator.step(TICK_NS / 1e9)
+        if cloud := simulator.cloud():
+            self.mapper.integrate(cloud)
+            self._grid = self.mapper.grid()
+        inputs = Inputs(simulator.now_ns, simulator.state(), self._mandate, stops, requests, marked=self._report.stamp)
+        self._mandate = None
+        twist, self._report, refusals = self.controller.tick(inputs, self._grid)
+        if twist is not None:
+            simulator.command(twist)
+        return refusals
