@@ -34,27 +34,17 @@ class ToolSpec(Message):
     thread: PlannerThread  # The only thread that may call it.
 
 
-class Briefing(Message):
-    """Opens a mission."""
-
-    kind: Literal["briefing"] = "briefing"
-    mission_id: Name
-    instruction: str
-    profile: Profile
-    robot: str
-    tools: tuple[ToolSpec, ...]
-    step_budget: int
-    turn_budget: int
-    time_budget_s: float
-    so_far: Evidence = ()  # What was already done, when the mission outlived a restart.
-
-
 class ToolResult(Message):
     kind: Literal["result"] = "result"
     call_id: Name
     ok: bool  # False for a refusal, which changed nothing.
     status: dict[str, Any]  # JSON. A model is shown it after the evidence.
     evidence: Evidence = ()
+    late: bool = False  # Refused by the link, only for its age: the same call may be made anew.
+
+    @classmethod
+    def refusal(cls, call_id: str, why: str, late: bool = False) -> "ToolResult":
+        return cls(call_id=call_id, ok=False, status={"error": why}, late=late)
 
 
 class Review(Message):
@@ -73,6 +63,34 @@ class ToolCall(Message):
     turn: int = Field(ge=0)  # Calls from one reply of the model share a turn.
     name: Name
     arguments: dict[str, Any]
+
+
+class PastCall(Message):
+    call: ToolCall
+    result: ToolResult
+
+
+class Briefing(Message):
+    """Opens a mission."""
+
+    kind: Literal["briefing"] = "briefing"
+    mission_id: Name
+    instruction: str
+    profile: Profile
+    robot: str
+    tools: tuple[ToolSpec, ...]
+    step_budget: int
+    turn_budget: int
+    time_budget_s: float
+    so_far: Evidence = ()  # What was already done, when the mission outlived a restart.
+    past_calls: tuple[PastCall, ...] = ()  # Filled in by the link, for a planner that joins a mission under way.
+
+
+class Closing(Message):
+    """Ends a mission. The planner stops thinking about it."""
+
+    kind: Literal["closing"] = "closing"
+    outcome: str
 
 
 class Usage(Message):

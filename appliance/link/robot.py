@@ -1,0 +1,73 @@
+"""The robot's side of the link: the protocol on a socket. Nothing here blocks."""
+
+import secrets
+from pathlib import Path
+
+from appliance.errors import NavdError
+from appliance.link.keys import RobotKeys
+from appliance.link.messages import Briefing, Note, Review, ToolCall, ToolResult
+from appliance.link.robot_end import RobotEnd
+from appliance.link.settings import PlannerSettings
+from appliance.link.wire import MAX_FRAME_BYTES
+from firmware_bridge.keyed_socket import ClientKeys, EndpointError, KeyedClient
+
+REDIAL_NS = 5_000_000_000
+
+
+class RobotLink:
+    def __init__(self, endpoint: str, keys: ClientKeys | None) -> None:
+        try:
+            self._socket = KeyedClient(endpoint, keys, MAX_FRAME_BYTES)
+        except EndpointError as error:
+            raise NavdError(str(error), remedy="Check the planner's endpoint.") from error
+        self._endpoint = endpoint
+        self._end = RobotEnd(boot=secrets.token_hex(8))
+        self._redial_due_ns: int | None = None
+
+    @property
+    def planner(self) -> str:
+        """The far end's name for itself; empty before it has answered."""
+        return self._end.planner
+
+    @property
+    def trouble(self) -> str:
+        """What to tell the operator while the link is down."""
+        why = self._socket.trouble or self._end.trouble or "it does not answer"
+        return f"No link to the planner at {self._endpoint}: {why}."
+
+    def is_up(self, now_ns: int) -> bool:
+        return self._end.is_up(now_ns)
+
+    def open_mission(self, briefing: Briefing) -> None:
+        self._end.open_mission(briefing)
+
+    def send(self, message: ToolResult | Review) -> None:
+        self._end.send(message)
+
+    def close_mission(self, outcome: str) -> None:
+        self._end.close_mission(outcome)
+
+    def poll(self, now_ns: int) -> list[ToolCall | Note]:
+        """Calls to run and notes to record. Call it often: it also sends, heartbeats and redials."""
+        received = [self._end.receive(frame, now_ns) for frame in self._socket.receive()]
+        if self._redial_due_ns is None or self._end.is_up(now_ns):
+            self._redial_due_ns = now_ns + REDIAL_NS
+        elif now_ns >= self._redial_due_ns:
+            self._socket.redial()
+            self._redial_due_ns = now_ns + REDIAL_NS
+        for frame in self._end.frames(now_ns):
+            self._socket.send(frame)
+        return [message for message in received if message is not None]
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def dial(settings: PlannerSettings, state_dir: Path) -> RobotLink:
+    """The link to a paired planner host."""
+    return RobotLink(settings.endpoint, RobotKeys(state_dir).for_dialling())
+
+
+def dial_local(endpoint: str) -> RobotLink:
+    """The link to a planner on this machine, at an ipc:// endpoint in a folder of mode 0700."""
+    return RobotLink(endpoint, None)

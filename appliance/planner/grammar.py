@@ -1,0 +1,154 @@
+"""The instructions that need no model: measured walks and turns, and a return to the start.
+
+A text is read whole or not at all. One word that is not understood, or one phrase with two readings, makes all of it
+other text.
+"""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Walk:
+    distance_m: float
+    backwards: bool = False
+
+    def __str__(self) -> str:
+        return f"walk {'backwards' if self.backwards else 'forward'} {self.distance_m:g} m"
+
+
+@dataclass(frozen=True)
+class Turn:
+    left_deg: float
+
+    def __str__(self) -> str:
+        return f"turn {'right' if self.left_deg < 0 else 'left'} {abs(self.left_deg):g} degrees"
+
+
+@dataclass(frozen=True)
+class ReturnToStart:
+    def __str__(self) -> str:
+        return "return to the start"
+
+
+Leg = Walk | Turn | ReturnToStart
+
+_ONES = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_TEENS = ("ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen")
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_WORD_VALUES = {word: value for value, word in enumerate(("zero", *_ONES, *_TEENS))}
+_WORD_VALUES |= {word: 10 * value for value, word in enumerate(_TENS, start=2)} | {"a": 1, "an": 1}
+_FRACTIONS = {
+    **dict.fromkeys(("half", "a half", "one half", "1/2", "½"), 0.5),
+    **dict.fromkeys(("quarter", "a quarter", "one quarter", "1/4", "¼"), 0.25),
+    **dict.fromkeys(("three quarters", "3/4", "¾"), 0.75),
+}
+_METRES_PER = {
+    **dict.fromkeys(("m", "meter", "meters", "metre", "metres"), 1.0),
+    **dict.fromkeys(("cm", "centimeter", "centimeters", "centimetre", "centimetres"), 0.01),
+    **dict.fromkeys(("mm", "millimeter", "millimeters", "millimetre", "millimetres"), 0.001),
+    **dict.fromkeys(("ft", "foot", "feet"), 0.3048),
+    **dict.fromkeys(("inch", "inches"), 0.0254),
+    **dict.fromkeys(("yd", "yard", "yards"), 0.9144),
+}
+
+_ONE = f"(?:{'|'.join(_ONES)})"
+_BELOW_100 = f"(?:(?:{'|'.join(_TENS)})(?: {_ONE})?|{'|'.join(_TEENS)}|{_ONE})"
+_WHOLE_WORDS = f"(?:(?:a|{_ONE}) hundred(?:(?: and)? {_BELOW_100})?|{_BELOW_100}|zero)"
+_FRACTION = f"(?:{'|'.join(_FRACTIONS)})"
+# A comma is a decimal mark only before one or two digits: "1,500" has two readings.
+_NUMBER = (
+    rf"(?:(?P<decimal>[0-9]*\.[0-9]+|[0-9]+,[0-9]{{1,2}})"
+    rf"|(?P<whole>[0-9]+|{_WHOLE_WORDS})"
+    rf"(?:(?: and | (?=[0-9½¼¾])|(?=[½¼¾]))(?P<part>{_FRACTION})| point(?P<digits>(?: (?:zero|{_ONE}))+))?"
+    rf"|(?P<fraction>{_FRACTION})(?:(?: of)? an?)?|(?P<article>an?)(?= ))"
+)
+_DISTANCE = rf"(?:for |by |another )?{_NUMBER} ?(?P<unit>{'|'.join(_METRES_PER)})(?P<and_a_half> and a half)?"
+_ANGLE = rf"(?:by )?{_NUMBER} ?(?:degrees?|deg|°|º)"
+
+_GO = "(?:walk|go|move|step|drive|head|continue|proceed|come)"
+_WAY = "(?P<way>straight ahead|straight forward|straight on|straight|ahead|forwards?|backwards?|back)"
+_TURN = "(?:turn|rotate|spin|pivot)"
+_SIDE = "(?:to the |to your )?(?P<side>left|right|clockwise|(?:counter|anti) ?clockwise)"
+
+_LINK_WORDS = "(?:and|then|next|finally|after that|afterwards|first|now|please)"
+_JOINT = re.compile(rf"(?:[ ,;!\n]|\.(?![0-9])|\b{_LINK_WORDS}\b)*")
+_LEG_ENDS = rf"(?= ?(?:[,;.!](?![0-9])|\n|$)| {_LINK_WORDS}\b)"
+_LAST_WORDS = re.compile(r"(?:stop|halt)(?: there)?")
+_LEGS = [
+    re.compile(pattern + _LEG_ENDS)
+    for pattern in (
+        rf"(?:{_GO} )?{_WAY} {_DISTANCE}",
+        rf"(?:{_GO} )?{_DISTANCE} {_WAY}",
+        rf"(?:{_GO}|advance) {_DISTANCE}",
+        rf"(?P<way>back up|reverse) {_DISTANCE}",
+        rf"(?:{_TURN} )?{_SIDE} {_ANGLE}",
+        rf"(?:{_TURN} )?{_ANGLE} {_SIDE}",
+        r"turn (?:to the |to your )?(?P<side>left|right)",
+        r"turn (?P<about>around|round|(?:by )?180 ?(?:degrees|deg|°|º))",
+        rf"(?P<home>(?:return|{_GO} back|{_GO}) to "
+        r"(?:(?:the |your )?(?:start|starting (?:point|position)|start (?:point|position))|where you started))",
+    )
+]
+
+
+def read_legs(instruction: str) -> tuple[Leg, ...] | None:
+    """The legs of an instruction, or None for other text."""
+    text = "\n".join(" ".join(line.split()) for line in instruction.lower().splitlines())
+    text = re.sub(r"(?<=[a-z])-(?=[a-z])", " ", text)  # As in "forty-five". A minus sign stays, and is not understood.
+    legs: list[Leg] = []
+    position = _past_joint(text, 0)
+    while position < len(text):
+        if (last_words := _LAST_WORDS.match(text, position)) and _past_joint(text, last_words.end()) == len(text):
+            break
+        match = next(filter(None, (pattern.match(text, position) for pattern in _LEGS)), None)
+        if match is None or _has_two_readings(match.groupdict(), legs):
+            return None
+        legs.append(_leg(match.groupdict()))
+        position = _past_joint(text, match.end())
+    return tuple(legs) or None
+
+
+def _past_joint(text: str, position: int) -> int:
+    joint = _JOINT.match(text, position)
+    return joint.end() if joint else position
+
+
+def _has_two_readings(words: dict[str, str], earlier: list[Leg]) -> bool:
+    if words.get("and_a_half") and not (
+        words["article"] or (words["whole"] and not words["part"] and not words["digits"])
+    ):
+        return True
+    # "Turn around and go back 2 m" may mean the way the robot came, which is now forward.
+    last = earlier[-1] if earlier else None
+    return words.get("way") == "back" and isinstance(last, Turn) and 90 < last.left_deg % 360 < 270
+
+
+def _leg(words: dict[str, str]) -> Leg:
+    if "home" in words:
+        return ReturnToStart()
+    if "about" in words:
+        return Turn(180.0)
+    if "side" in words:
+        degrees = _number(words) if "whole" in words else 90.0
+        return Turn(-degrees if words["side"] in ("right", "clockwise") else degrees)
+    amount = _number(words) + (0.5 if words["and_a_half"] else 0.0)
+    return Walk(round(amount * _METRES_PER[words["unit"]], 6), words.get("way", "").startswith(("back", "reverse")))
+
+
+def _number(words: dict[str, str]) -> float:
+    if words["decimal"]:
+        return float(words["decimal"].replace(",", "."))
+    if words["fraction"]:
+        return _FRACTIONS[words["fraction"]]
+    digits = "".join(str(_WORD_VALUES[word]) for word in (words["digits"] or "").split())
+    return _whole(words["whole"] or "one") + _FRACTIONS.get(words["part"], 0.0) + float(f"0.{digits}")
+
+
+def _whole(text: str) -> float:
+    if text.isdigit():
+        return float(text)
+    value = 0
+    for word in text.replace(" and ", " ").split():
+        value = value * 100 if word == "hundred" else value + _WORD_VALUES[word]
+    return value
