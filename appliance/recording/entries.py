@@ -1,0 +1,54 @@
+"""The recording format's vocabulary: its version, its topics, and one encoded message."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from google.protobuf.message import Message
+from pydantic_core import to_json
+
+FORMAT_VERSION = 1
+METADATA_NAME = "navd"
+SECOND_NS = 1_000_000_000
+
+GATE_STATE = "/gate/state"
+TICK = "/gate/tick"
+TERRAIN = "/terrain"
+LIDAR = "/lidar"
+POSE = "/pose"
+BODY = "/body"
+TRANSFORMS = "/tf"
+STOP = "/stop"
+DROPPED = "/dropped"
+RECORDING = "/recording"
+
+Document = Mapping[str, Any]
+
+
+def image_topic(view: str) -> str:
+    return f"/camera/{view}/image"
+
+
+def calibration_topic(view: str) -> str:
+    return f"/camera/{view}/calibration"
+
+
+class Entry(NamedTuple):
+    topic: str
+    stamp_ns: int  # Monotonic.
+    data: bytes
+    schema: type[Message] | None = None  # None for JSON.
+
+
+def json_entry(topic: str, stamp_ns: int, document: Document) -> Entry:
+    """JSON has no NaN or infinity, and replay needs to tell them apart, so they become strings that `float` reads."""
+    return Entry(topic, stamp_ns, to_json(document, inf_nan_mode="strings", bytes_mode="base64", fallback=_plain))
+
+
+def protobuf_entry(topic: str, stamp_ns: int, message: Message) -> Entry:
+    return Entry(topic, stamp_ns, message.SerializeToString(), type(message))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

@@ -1,0 +1,150 @@
+"""Body state, views, clouds and grids in Foxglove's schemas, and back again where tools need that."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from foxglove_schemas_protobuf.CameraCalibration_pb2 import CameraCalibration
+from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
+from foxglove_schemas_protobuf.FrameTransform_pb2 import FrameTransform
+from foxglove_schemas_protobuf.Grid_pb2 import Grid as GridMessage
+from foxglove_schemas_protobuf.PackedElementField_pb2 import PackedElementField
+from foxglove_schemas_protobuf.PointCloud_pb2 import PointCloud
+from foxglove_schemas_protobuf.Pose_pb2 import Pose as PoseMessage
+from foxglove_schemas_protobuf.PoseInFrame_pb2 import PoseInFrame
+from foxglove_schemas_protobuf.Quaternion_pb2 import Quaternion
+from foxglove_schemas_protobuf.Vector2_pb2 import Vector2
+from foxglove_schemas_protobuf.Vector3_pb2 import Vector3
+from google.protobuf.timestamp_pb2 import Timestamp
+from numpy.typing import NDArray
+
+from appliance.recording import entries
+from appliance.recording.entries import SECOND_NS, Entry, json_entry, protobuf_entry
+from appliance.recording.thinning import CloudThinner, ImageThinner, Jpeg
+from appliance.terrain.grid import Grid
+from firmware_bridge.interfaces import VIEW_NAMES, BodyState, Cloud, Views
+
+ODOMETRY_FRAME = "odom"
+BASE_FRAME = "base"
+_QUARTER_TURN = math.pi / 2
+_POINT_FIELDS = [
+    PackedElementField(name=name, offset=4 * index, type=PackedElementField.FLOAT32) for index, name in enumerate("xyz")
+]
+
+
+class SensorEncoder:
+    def __init__(self, wall_offset_ns: int) -> None:
+        self._wall_offset_ns = wall_offset_ns
+        self._images = ImageThinner()
+        self._clouds = CloudThinner()
+
+    def body(self, state: BodyState) -> list[Entry]:
+        stamp_ns = state.stamp_ns
+        pose = _pose((*state.pose.xy, state.height_m), state.roll, state.pitch, state.pose.yaw)
+        in_frame = PoseInFrame(timestamp=self._timestamp(stamp_ns), frame_id=ODOMETRY_FRAME, pose=pose)
+        readings = {**state.twist._asdict(), "roll": state.roll, "pitch": state.pitch, "battery": state.battery}
+        return [
+            protobuf_entry(entries.POSE, stamp_ns, in_frame),
+            self._transform(stamp_ns, BASE_FRAME, pose),
+            json_entry(entries.BODY, stamp_ns, {name: round(value, 4) for name, value in readings.items()}),
+        ]
+
+    def views(self, views: Views) -> list[Entry]:
+        stamp_ns, timestamp = views.stamp_ns, self._timestamp(views.stamp_ns)
+        encoded = []
+        for index, (name, jpeg) in enumerate(zip(VIEW_NAMES, self._images.thin(stamp_ns, views.images), strict=True)):
+            frame = f"camera_{name}"
+            heading = views.pose.yaw - index * _QUARTER_TURN
+            # An optical frame has z along the view and y down.
+            pose = _pose((*views.pose.xy, views.camera_height_m), -_QUARTER_TURN, 0.0, heading - _QUARTER_TURN)
+            calibration = _pinhole(timestamp, frame, jpeg, views.field_of_view)
+            image = CompressedImage(timestamp=timestamp, frame_id=frame, format="jpeg", data=jpeg.data)
+            encoded += [
+                self._transform(stamp_ns, frame, pose),
+                protobuf_entry(entries.calibration_topic(name), stamp_ns, calibration),
+                protobuf_entry(entries.image_topic(name), stamp_ns, image),
+            ]
+        return encoded
+
+    def cloud(self, cloud: Cloud) -> list[Entry]:
+        message = PointCloud(
+            timestamp=self._timestamp(cloud.stamp_ns),
+            frame_id=ODOMETRY_FRAME,
+            pose=_pose(cloud.origin),
+            point_stride=12,
+            fields=_POINT_FIELDS,
+            data=self._clouds.thin(cloud.stamp_ns, cloud.points, cloud.origin).tobytes(),
+        )
+        return [protobuf_entry(entries.LIDAR, cloud.stamp_ns, message)]
+
+    def grid(self, grid: Grid) -> list[Entry]:
+        columns = grid.cells.shape[0]
+        message = GridMessage(
+            timestamp=self._timestamp(grid.stamp_ns),
+            frame_id=ODOMETRY_FRAME,
+            pose=_pose((*grid.origin, 0.0)),
+            column_count=columns,
+            cell_size=Vector2(x=grid.resolution_m, y=grid.resolution_m),
+            row_stride=columns,
+            cell_stride=1,
+            fields=[PackedElementField(name="cell", offset=0, type=PackedElementField.UINT8)],
+            data=grid.cells.T.tobytes(),
+        )
+        return [protobuf_entry(entries.TERRAIN, grid.stamp_ns, message)]
+
+    def _transform(self, stamp_ns: int, frame: str, pose: PoseMessage) -> Entry:
+        message = FrameTransform(
+            timestamp=self._timestamp(stamp_ns),
+            parent_frame_id=ODOMETRY_FRAME,
+            child_frame_id=frame,
+            translation=pose.position,
+            rotation=pose.orientation,
+        )
+        return protobuf_entry(entries.TRANSFORMS, stamp_ns, message)
+
+    def _timestamp(self, stamp_ns: int) -> Timestamp:
+        seconds, nanos = divmod(stamp_ns + self._wall_offset_ns, SECOND_NS)
+        return Timestamp(seconds=seconds, nanos=nanos)
+
+
+def decode_points(message: PointCloud) -> NDArray[np.float64]:
+    """A recorded sweep, in the odometry frame."""
+    origin = message.pose.position
+    return np.frombuffer(message.data, np.float32).reshape(-1, 3) + np.array([origin.x, origin.y, origin.z])
+
+
+def decode_grid(stamp_ns: int, message: GridMessage) -> Grid:
+    cells = np.frombuffer(message.data, np.uint8).reshape(-1, message.column_count).T.copy()
+    origin = message.pose.position
+    return Grid(stamp_ns, (origin.x, origin.y), message.cell_size.x, cells, np.full(cells.shape, np.nan, np.float16))
+
+
+def _pose(position: Sequence[float], roll: float = 0.0, pitch: float = 0.0, yaw: float = 0.0) -> PoseMessage:
+    """The rotation is Rz(yaw) Ry(pitch) Rx(roll)."""
+    halves = np.array([roll, pitch, yaw]) / 2
+    (cos_r, cos_p, cos_y), (sin_r, sin_p, sin_y) = np.cos(halves).tolist(), np.sin(halves).tolist()
+    orientation = Quaternion(
+        x=sin_r * cos_p * cos_y - cos_r * sin_p * sin_y,
+        y=cos_r * sin_p * cos_y + sin_r * cos_p * sin_y,
+        z=cos_r * cos_p * sin_y - sin_r * sin_p * cos_y,
+        w=cos_r * cos_p * cos_y + sin_r * sin_p * sin_y,
+    )
+    x, y, z = position
+    return PoseMessage(position=Vector3(x=x, y=y, z=z), orientation=orientation)
+
+
+def _pinhole(timestamp: Timestamp, frame: str, jpeg: Jpeg, field_of_view: float) -> CameraCalibration:
+    """Of the picture as recorded, which may be smaller than the camera's."""
+    focal = jpeg.width / 2 / math.tan(field_of_view / 2)
+    centre_x, centre_y = (jpeg.width - 1) / 2, (jpeg.height - 1) / 2
+    return CameraCalibration(
+        timestamp=timestamp,
+        frame_id=frame,
+        width=jpeg.width,
+        height=jpeg.height,
+        distortion_model="plumb_bob",
+        D=[0, 0, 0, 0, 0],
+        K=[focal, 0, centre_x, 0, focal, centre_y, 0, 0, 1],
+        R=[1, 0, 0, 0, 1, 0, 0, 0, 1],
+        P=[focal, 0, centre_x, 0, 0, focal, centre_y, 0, 0, 0, 1, 0],
+    )
