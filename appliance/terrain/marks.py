@@ -1,0 +1,196 @@
+"""Obstacles, in three dimensions.
+
+A mark is the mean of the returns in one 5 cm cube, with a score. A ray that ends in the cube raises the score, and a
+ray that goes on through the mark itself lowers it. Nothing else does: not time, not a ray over a low box or under a
+table, and not losing sight of it.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from appliance.terrain.floor import NOISE_M, Surface
+from appliance.terrain.layers import RESOLUTION_M, SIZE, SLICES, Layers
+from appliance.terrain.sweep import gap_m
+
+Marks = NDArray[np.float32]  # Indexed by cell of the odometry frame, wrapped, so that rolling the window copies none.
+_X, _Y, _Z, _SCORE = range(4)  # x and y count from the cell's low corner.
+
+_HIT = 2.0  # A miss costs 1: many rays pass close by a chair's leg.
+_SCORE_CAP = 6.0
+_SUPPORT = 5.0  # Three returns close together make an obstacle. One or two may be strays.
+_RADIUS_M = 0.022  # A ray this close to a mark goes through it,
+_BEYOND_M = 0.03  # if it ends this much farther on.
+_DOUBT_PER_POINT = 3  # Each so many misses without a hit make the next cost more, so that what has left goes at once.
+_UNDERFOOT_M = 0.04
+_AZIMUTHS, _ELEVATIONS = 360, 120
+
+
+def blank() -> Marks:
+    return np.zeros((SIZE, SIZE, SLICES, 4), np.float32)
+
+
+@njit(cache=True, inline="always")
+def _in_the_way(layers: Layers, surface: Surface, ix: int, iy: int, z: float, body_height_m: float) -> bool:
+    above = z - surface.height_m[ix, iy]
+    on_a_sill = surface.found[ix, iy] and z < layers.level_m[ix, iy] + NOISE_M
+    return bool(surface.tolerance_m[ix, iy] < above <= body_height_m and not on_a_sill)
+
+
+@njit(cache=True)
+def strike(
+    marks: Marks,
+    corner: tuple[int, int],
+    layers: Layers,
+    surface: Surface,
+    points: NDArray[np.float32],
+    body_height_m: float,
+) -> None:
+    """Raise the marks in which rays ended. `weigh` must follow, to cap their scores."""
+    occupied, doubt = layers.occupied, layers.doubt
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        ix, iy = int(x / RESOLUTION_M), int(y / RESOLUTION_M)
+        if not (
+            x >= 0 and y >= 0 and ix < SIZE and iy < SIZE and _in_the_way(layers, surface, ix, iy, z, body_height_m)
+        ):
+            continue
+        level = math.floor(z / RESOLUTION_M) % SLICES
+        mark = marks[(corner[0] + ix) % SIZE, (corner[1] + iy) % SIZE, level]
+        if not occupied[ix, iy] >> level & 1 or abs(mark[_Z] - z) > 2 * RESOLUTION_M:
+            mark[_SCORE] = 0.0
+        occupied[ix, iy] |= 1 << level
+        doubt[ix, iy] = 0
+        mark[_SCORE] += _HIT
+        share = _HIT / mark[_SCORE]
+        mark[_X] += share * (x - ix * RESOLUTION_M - mark[_X])
+        mark[_Y] += share * (y - iy * RESOLUTION_M - mark[_Y])
+        mark[_Z] += share * (z - mark[_Z])
+
+
+@njit(cache=True)
+def weigh(
+    marks: Marks,
+    corner: tuple[int, int],
+    layers: Layers,
+    points: NDArray[np.float32],
+    sensor: tuple[float, float, float],
+    pose: tuple[float, float, float],
+    half: tuple[float, float],
+    masked_m: float,
+) -> None:
+    """Lower the marks that rays went through."""
+    rays, starts = _by_direction(points, sensor)
+    occupied, doubt = layers.occupied, layers.doubt
+    cos, sin = math.cos(pose[2]), math.sin(pose[2])
+    for ix in range(SIZE):
+        for iy in range(SIZE):
+            if not occupied[ix, iy]:
+                continue
+            cost = 1 + doubt[ix, iy] // _DOUBT_PER_POINT
+            for level in range(SLICES):
+                if not occupied[ix, iy] >> level & 1:
+                    continue
+                mark = marks[(corner[0] + ix) % SIZE, (corner[1] + iy) % SIZE, level]
+                x, y = ix * RESOLUTION_M + mark[_X], iy * RESOLUTION_M + mark[_Y]
+                east, north = x - pose[0], y - pose[1]
+                gap = gap_m(cos * east + sin * north, cos * north - sin * east, half)
+                # Right beside the body, hits are thrown away as its own. Misses alone would wear a wall away.
+                misses = 0
+                if gap > masked_m:
+                    misses = _misses(rays, starts, x - sensor[0], y - sensor[1], mark[_Z] - sensor[2])
+                doubt[ix, iy] = min(doubt[ix, iy] + misses, 255)
+                mark[_SCORE] = min(mark[_SCORE] - cost * misses, _SCORE_CAP)
+                if mark[_SCORE] <= 0 or gap < -_UNDERFOOT_M:
+                    occupied[ix, iy] ^= 1 << level
+
+
+@njit(cache=True, inline="always")
+def _azimuth(x: float, y: float) -> float:
+    """In bins."""
+    return (math.atan2(y, x) / math.tau + 0.5) * _AZIMUTHS
+
+
+@njit(cache=True, inline="always")
+def _elevation(sine: float) -> int:
+    return min(max(int((sine + 1) / 2 * _ELEVATIONS), 0), _ELEVATIONS - 1)
+
+
+@njit(cache=True)
+def _by_direction(
+    points: NDArray[np.float32], sensor: tuple[float, float, float]
+) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    """Rays as (unit vector, range), sorted into bins of direction, and where each bin starts.
+
+    Looking up the few rays near each mark is far cheaper than walking every ray through the grid.
+    """
+    unsorted, bins = np.empty((len(points), 4), np.float32), np.empty(len(points), np.int64)
+    ends = np.zeros(_AZIMUTHS * _ELEVATIONS + 1, np.int64)
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - sensor[0], points[i, 1] - sensor[1], points[i, 2] - sensor[2]
+        range_m = max(math.sqrt(x * x + y * y + z * z), 1e-6)
+        unsorted[i, 0], unsorted[i, 1], unsorted[i, 2], unsorted[i, 3] = x / range_m, y / range_m, z / range_m, range_m
+        bins[i] = int(_azimuth(x, y)) % _AZIMUTHS * _ELEVATIONS + _elevation(z / range_m)
+        ends[bins[i]] += 1
+    starts, rays = np.cumsum(ends), np.empty_like(unsorted)
+    for i in range(len(points)):
+        starts[bins[i]] -= 1
+        for axis in range(4):
+            rays[starts[bins[i]], axis] = unsorted[i, axis]
+    return rays, starts
+
+
+@njit(cache=True, inline="always")
+def _misses(rays: NDArray[np.float32], starts: NDArray[np.int64], x: float, y: float, z: float) -> int:
+    """How many rays went through a point, given relative to the sensor."""
+    squared = x * x + y * y + z * z
+    range_m = max(math.sqrt(squared), _RADIUS_M)
+    low, high = _elevation((z - _RADIUS_M) / range_m), _elevation((z + _RADIUS_M) / range_m)
+    azimuth = _azimuth(x, y)
+    spread = _RADIUS_M / max(math.sqrt(x * x + y * y), _RADIUS_M) / math.tau * _AZIMUTHS
+    misses = 0
+    for column in range(math.floor(azimuth - spread), math.floor(azimuth + spread) + 1):
+        first = column % _AZIMUTHS * _ELEVATIONS
+        for i in range(starts[first + low], starts[first + high + 1]):
+            along = rays[i, 0] * x + rays[i, 1] * y + rays[i, 2] * z
+            misses += rays[i, 3] > range_m + _BEYOND_M and squared - along * along < _RADIUS_M**2
+    return misses
+
+
+@njit(cache=True)
+def tops(
+    marks: Marks, corner: tuple[int, int], layers: Layers, surface: Surface, body_height_m: float
+) -> NDArray[np.float32]:
+    """The z of each cell's highest mark that is in the body's way and has support; NaN where there is none."""
+    tops_m = np.full((SIZE, SIZE), np.nan, np.float32)
+    occupied = layers.occupied
+    for ix in range(SIZE):
+        for iy in range(SIZE):
+            if not occupied[ix, iy]:
+                continue
+            for level in range(SLICES - 1, -1, -1):
+                if not occupied[ix, iy] >> level & 1:
+                    continue
+                z = marks[(corner[0] + ix) % SIZE, (corner[1] + iy) % SIZE, level, _Z]
+                if z <= tops_m[ix, iy] or not _in_the_way(layers, surface, ix, iy, z, body_height_m):
+                    continue
+                if _is_supported(marks, corner, occupied, ix, iy, level):
+                    tops_m[ix, iy] = z
+    return tops_m
+
+
+@njit(cache=True)
+def _is_supported(
+    marks: Marks, corner: tuple[int, int], occupied: NDArray[np.uint32], ix: int, iy: int, level: int
+) -> bool:
+    support = 0.0
+    for jx in range(max(ix - 1, 0), min(ix + 2, SIZE)):
+        for jy in range(max(iy - 1, 0), min(iy + 2, SIZE)):
+            for near in range(level - 2, level + 3):
+                if occupied[jx, jy] >> near % SLICES & 1:
+                    support += marks[(corner[0] + jx) % SIZE, (corner[1] + jy) % SIZE, near % SLICES, _SCORE]
+            if support >= _SUPPORT:
+                return True
+    return False
