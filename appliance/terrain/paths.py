@@ -52,7 +52,7 @@ def route(
     if not on_grid[0] or not (on_grid[1] or through_unknown):
         return None
     first, final = np.clip(ends, 0, last).astype(np.intp)
-    clearance_m = _clearance_m(grid, through_unknown)
+    clearance_m = _clearance_m(grid, body, first, through_unknown)
     needed_m = body.width_m / 2 + MARGIN_M
     if clearance_m[*final] < body.width_m / 2 and on_grid[1]:
         return None
@@ -70,9 +70,15 @@ def route(
     return start, *((x, y) for x, y in corners[1 : -1 if on_grid[1] else None].tolist()), goal
 
 
-def _clearance_m(grid: Grid, through_unknown: bool) -> NDArray[np.float32]:
+def _away_m(grid: Grid, cell: NDArray[np.intp]) -> NDArray[np.float64]:
+    ix, iy = np.indices(grid.cells.shape, sparse=True)
+    return np.asarray(np.hypot(ix - cell[0], iy - cell[1]) * grid.resolution_m)
+
+
+def _clearance_m(grid: Grid, body: Body, first: NDArray[np.intp], through_unknown: bool) -> NDArray[np.float32]:
     """From each cell to the nearest one that may not be walked on."""
     free = (grid.cells == Cell.GROUND) | ((grid.cells == Cell.UNKNOWN) & through_unknown)
+    free |= _away_m(grid, first) < body.width_m / 2 - grid.resolution_m  # A speck under the robot is no barrier.
     framed = np.pad(free, 1, constant_values=through_unknown).view(np.uint8)
     cells = cv2.distanceTransform(framed, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
     return np.asarray(np.minimum(cells, sum(free.shape)) * grid.resolution_m, np.float32)
@@ -85,13 +91,9 @@ def _costs(
     needed_m = body.width_m / 2 + MARGIN_M
     roomy_m = math.hypot(body.length_m, body.width_m) / 2 + MARGIN_M + _COMFORT_M
     fits = clearance_m >= needed_m
-    ix, iy = np.indices(fits.shape, sparse=True)
     for end in ends:
         if not fits[*end]:
-            away_m = np.hypot(ix - end[0], iy - end[1]) * grid.resolution_m
-            # A speck under the robot leaves it no clearance at all. What is underfoot is no barrier.
-            underfoot = away_m < body.width_m / 2 - grid.resolution_m
-            fits |= underfoot | ((away_m < _ESCAPE_M) & (clearance_m >= max(clearance_m[*end], body.width_m / 2)))
+            fits |= (_away_m(grid, end) < _ESCAPE_M) & (clearance_m >= clearance_m[*end]) & (clearance_m > 0)
     tightness = np.maximum(roomy_m - clearance_m.astype(float), 0) / (roomy_m - needed_m)
     costs = np.where(grid.cells == Cell.GROUND, 1.0, _UNKNOWN_COST) + _TIGHT_COST * tightness**2
     return np.where(fits, costs, np.inf)

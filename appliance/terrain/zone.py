@@ -29,7 +29,7 @@ def limit(grid: Grid, body: Body, pose: Pose, twist: Twist, age_s: float) -> tup
     free_s, cell = free_time(grid, body, pose, twist, max(delay_s + braking_s / 2, standoff_s), MARGIN_M)
     if cell is Cell.GROUND:
         return 1.0, cell
-    if free_s <= standoff_s:
+    if free_s == 0 or free_s <= standoff_s:
         return 0.0, cell
     # A fraction f covers f * delay_s + f² * braking_s / 2 of the arc, measured in seconds at the full twist.
     return min(1.0, 2 * free_s / (delay_s + math.sqrt(delay_s**2 + 2 * braking_s * free_s))), cell
