@@ -10,5 +10,5 @@ class EngineError(Exception):
         self.remedy = remedy
 
 
-class BadInput(EngineError):  # noqa: N818
+class BadInput(EngineError):
     """The fault is in what the engine was given: a bundle, an engine folder, frames or an instruction."""

@@ -5,7 +5,6 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-Device = Literal["auto", "cpu", "cuda"]
 Sampling = Literal["reservoir", "random", "latest"]
 
 
@@ -15,11 +14,9 @@ class PolicySettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     engine: Path | None = None
-    """An engine folder, made by `navd engine build` and run in this process."""
+    """An engine folder, made by `navd engine build` and run in this process on the device it was compiled for."""
     url: str | None = Field(default=None, pattern=r"^https?://[^\s/]+(/\S*)?$")
     """A service that speaks the NavGPT-3 authors' HTTP protocol, in place of `engine`."""
-    device: Device = "auto"
-    """`auto` takes CUDA where it works and the CPU otherwise; `cuda` refuses to fall back."""
     sampling: Sampling = "reservoir"
     """Which past steps the model sees once there are more than it takes."""
     threads: int = Field(default=1, ge=1, le=256)

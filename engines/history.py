@@ -1,0 +1,70 @@
+"""Which past steps the model sees. It takes 16: the first, the present, and 14 from between them.
+
+- `reservoir` keeps those 14 in slots. Any one call has the distribution that the model was trained on, but the
+  choice changes by at most one step from call to call, so caches stay warm and memory is bounded.
+- `random` draws them afresh at each prediction, as the authors do. It has to keep every step.
+- `latest` takes the newest steps instead.
+"""
+
+import copy
+import random
+from dataclasses import dataclass
+
+from engines.errors import BadInput
+from engines.frames import Frame
+from engines.settings import Sampling
+
+RETAINED_STEPS = 16
+MAX_KEPT_PIXELS = 1 << 30  # 4 GiB as Pillow stores them: 1,677 steps of four 400x400 frames.
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    frames: tuple[Frame, ...]
+
+
+class History:
+    def __init__(self, sampling: Sampling, seed: int | None = None) -> None:
+        self.sampling = sampling
+        self.length = 0
+        """Steps added so far, which is also the number of the next."""
+        self.kept: list[Step] = []
+        """The steps that a later prediction may see, oldest first."""
+        self.generator = random.Random(seed)
+        self._kept_pixels = 0
+
+    def before_next(self) -> list[Step]:
+        """The past that the next step is seen with. Asking changes nothing."""
+        return self._draw(copy.copy(self.generator))
+
+    def add(self, step: Step, *, predicted: bool) -> None:
+        if self.sampling == "random":
+            self._reserve(step)
+            if predicted:
+                self._draw(self.generator)  # The authors' generator advances at predictions only.
+        self.kept.append(step)
+        self.length += 1
+        if len(self.kept) < RETAINED_STEPS:
+            return
+        if self.sampling == "latest":
+            del self.kept[0]
+        elif self.sampling == "reservoir":
+            # The first step stays. Each of the others ends up in a slot with the same probability.
+            slot = self.generator.randrange(1, self.length)
+            del self.kept[min(slot, RETAINED_STEPS - 1)]
+
+    def _draw(self, generator: random.Random) -> list[Step]:
+        if len(self.kept) < RETAINED_STEPS:
+            return list(self.kept)
+        between = generator.sample(range(1, self.length), RETAINED_STEPS - 2)
+        return [self.kept[number] for number in (0, *sorted(between))]
+
+    def _reserve(self, step: Step) -> None:
+        pixels = self._kept_pixels + sum(frame.image.width * frame.image.height for frame in step.frames)
+        if pixels > MAX_KEPT_PIXELS:
+            raise BadInput(
+                f"The history is full after {self.length} steps: random sampling has to keep every frame.",
+                "Reset the episode, or use reservoir sampling, which has no limit.",
+            )
+        self._kept_pixels = pixels

@@ -1,0 +1,127 @@
+"""NavGPT-3 as two graphs, and how its parameters relate to a bundle's tensors."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from engines.architecture import PATCH_PIXELS, TIME_COPIES, Architecture, ModelConfig
+from engines.backends.base import Precision
+from engines.bundle import REMEDY, Bundle
+from engines.errors import BadInput
+from engines.model.language import Decoder
+from engines.model.vision import VisionTower
+
+DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+PUBLISHED_PREFIXES = {
+    "vision.": "model.visual.",
+    "language.decoder.": "model.language_model.",
+    "language.head.": "action_head.",
+}
+UNUSED_TENSORS = {"lm_head.weight"}  # No text is ever decoded.
+
+
+class LanguageGraph(nn.Module):
+    """The decoder, and the head that reads waypoints off its last token."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.decoder = Decoder(config.text_config, config.image_token_id)
+        inner_widths = [config.action_hidden_size] * (config.action_num_layers - 1)
+        widths = [config.text_config.hidden_size, *inner_widths, config.action_dim]
+        layers = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.GELU())]
+        self.head = nn.Sequential(*layers[:-1])
+
+    def forward(
+        self, token_ids: Tensor, positions: Tensor, features: Tensor, remembered: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        state, memory = self.decoder(token_ids, positions, features, remembered, memory)
+        return self.head(state)[0].float(), memory
+
+
+class NavigationModel(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.vision = VisionTower(architecture.model.vision_config, architecture.pixels)
+        self.language = LanguageGraph(architecture.model)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.vision.pos_embed.weight.dtype
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
+    def published_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The tensors that a bundle of this model holds."""
+        shapes = {published_name(name): tuple(parameter.shape) for name, parameter in self.named_parameters()}
+        kernel = (self.vision.config.hidden_size, 3, TIME_COPIES, PATCH_PIXELS, PATCH_PIXELS)
+        return shapes | {"model.visual.patch_embed.proj.weight": kernel}
+
+
+def published_name(parameter: str) -> str:
+    prefix = next(prefix for prefix in PUBLISHED_PREFIXES if parameter.startswith(prefix))
+    return PUBLISHED_PREFIXES[prefix] + parameter.removeprefix(prefix)
+
+
+def outline(architecture: Architecture, precision: Precision) -> NavigationModel:
+    """The model with shapes and no weights. It takes no memory, whatever its size."""
+    with torch.device("meta"):
+        return NavigationModel(architecture).to(DTYPES[precision]).eval().requires_grad_(False)
+
+
+def check_tensors(model: NavigationModel, bundle: Bundle) -> None:
+    """Refuse a bundle whose tensors are not exactly those that its config describes."""
+    expected = model.published_shapes()
+    found = {name: tensor.shape for name, tensor in bundle.tensors.items() if name not in UNUSED_TENSORS}
+    for name in sorted(expected.keys() | found.keys()):
+        if name not in found:
+            raise BadInput(f"The weights in {bundle.folder} lack the tensor {name}.", REMEDY)
+        if name not in expected:
+            raise BadInput(f"The weights in {bundle.folder} hold {name}, which config.json has no use for.", REMEDY)
+        if found[name] != expected[name]:
+            raise BadInput(
+                f"{name} in {bundle.folder} has the shape {found[name]}, but config.json implies {expected[name]}.",
+                REMEDY,
+            )
+
+
+def read_parameter(bundle: Bundle, name: str, like: Tensor) -> Tensor:
+    return bundle.read(published_name(name)).reshape(like.shape).to(like.dtype)
+
+
+def load(bundle: Bundle, precision: Precision, device: str) -> NavigationModel:
+    model = outline(bundle.architecture, precision)
+    check_tensors(model, bundle)
+    weights = {name: read_parameter(bundle, name, like).to(device) for name, like in model.named_parameters()}
+    model.load_state_dict(weights, assign=True)
+    return model
+
+
+def stream(bundle: Bundle) -> NavigationModel:
+    """The FP32 model, each layer reading its weights when called and dropping them after: slow, but it fits."""
+    model = outline(bundle.architecture, "fp32")
+    check_tensors(model, bundle)
+    for path, module in model.named_modules():
+        if empty := dict(module.named_parameters(recurse=False)):
+            fetch, drop = _weight_hooks(bundle, path, empty)
+            module.register_forward_pre_hook(fetch)
+            module.register_forward_hook(drop)
+    return model
+
+
+def _weight_hooks(
+    bundle: Bundle, path: str, empty: dict[str, nn.Parameter]
+) -> tuple[Callable[..., None], Callable[..., None]]:
+    def fetch(module: nn.Module, *_: object) -> None:
+        weights = {name: read_parameter(bundle, f"{path}.{name}", like) for name, like in empty.items()}
+        module.load_state_dict(weights, assign=True)
+
+    def drop(module: nn.Module, *_: object) -> None:
+        module.load_state_dict(empty, assign=True)
+
+    return fetch, drop

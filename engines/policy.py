@@ -1,0 +1,62 @@
+"""The VLA as the rest of navd sees it: frames and an instruction in, waypoints out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engines.errors import BadInput
+from engines.settings import PolicySettings
+
+Frames = Sequence[NDArray[np.uint8]]
+"""One HxWx3 RGB image from each camera: front, right, back, left."""
+
+
+@dataclass(frozen=True)
+class PolicyInfo:
+    name: str
+    """What is driving, in plain words."""
+    backend: str
+    digest: str
+    """Changes when the model does."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    waypoints: NDArray[np.float64]
+    """Eight (x, y, theta), each relative to where the frames were taken: metres forward and left, and radians."""
+    inputs: dict[str, Any]
+    """What the model was given, ready for JSON."""
+
+
+class Policy(Protocol):
+    """One episode at a time, from one thread at a time."""
+
+    @property
+    def info(self) -> PolicyInfo: ...
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget the history. The seed fixes which steps a long episode retains."""
+
+    def observe(self, frames: Frames) -> None:
+        """Add a step to the history without predicting."""
+
+    def act(self, frames: Frames, instruction: str, *, keep: bool = True) -> Prediction:
+        """Predict from the history and these frames, which then join the history if `keep` is set."""
+
+    def close(self) -> None: ...
+
+
+def open_policy(settings: PolicySettings) -> Policy:
+    """Load the engine, or reach the service, that the settings name. Only that one's libraries are imported."""
+    if settings.url is not None:
+        from engines.service.client import RemotePolicy
+
+        return RemotePolicy(settings.url, settings.timeout_s)
+    if settings.engine is not None:
+        from engines.loading import open_engine
+
+        return open_engine(settings.engine, settings)
+    raise BadInput("No VLA is configured.", 'Set engine = "DIR" or url = "URL" under [policy].')
