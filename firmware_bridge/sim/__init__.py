@@ -1,0 +1,1 @@
+"""The link to a simulated robot: its protocol, and the bridge that speaks it."""

@@ -1,0 +1,1 @@
+"""Worlds made of boxes: how they are built, touched, scanned and drawn."""

@@ -1,0 +1,109 @@
+"""A world of boxes. Numba and MuJoCo load at the first ray and the first picture, so a body loop needs neither."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_bridge.geometry import Pose
+from sim_shim.scenery.boxes import Box
+
+if TYPE_CHECKING:
+    from sim_shim.scenery.rays import RayCaster
+    from sim_shim.scenery.rendering import Renderer
+
+NEIGHBOURHOOD_M = 0.1
+ORIGIN = Pose()
+
+
+class BoxSet:
+    """Boxes that never move, indexed for questions about a place or a ray."""
+
+    def __init__(self, boxes: Iterable[Box]) -> None:
+        self.boxes = tuple(boxes)
+        centres = np.array([box.centre.xy for box in self.boxes]).reshape(-1, 2)
+        reaches = np.array([(box.reach(0), box.reach(math.pi / 2)) for box in self.boxes]).reshape(-1, 2)
+        self._outlines = np.hstack([centres - reaches, centres + reaches])
+        self._remembered: dict[tuple[int, int, int], list[Box]] = {}
+
+    def near(self, x: float, y: float, radius_m: float = 0.0) -> list[Box]:
+        """At least the boxes within a radius. A walking body asks about the same few places many times over."""
+        key = round(x / NEIGHBOURHOOD_M), round(y / NEIGHBOURHOOD_M), math.ceil(radius_m / NEIGHBOURHOOD_M + 0.5)
+        if key not in self._remembered:
+            if len(self._remembered) > 1000:
+                self._remembered.clear()
+            x, y, radius_m = (steps * NEIGHBOURHOOD_M for steps in key)
+            x0, y0, x1, y1 = self._outlines.T
+            close = (x0 <= x + radius_m) & (x1 >= x - radius_m) & (y0 <= y + radius_m) & (y1 >= y - radius_m)
+            self._remembered[key] = [self.boxes[index] for index in np.flatnonzero(close)]
+        return self._remembered[key]
+
+    def ranges(self, origins: NDArray[np.float64], directions: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self._caster.ranges(origins, directions) if self.boxes else np.full(len(origins), np.inf)
+
+    @cached_property
+    def _caster(self) -> RayCaster:
+        from sim_shim.scenery.rays import RayCaster
+
+        return RayCaster(self.boxes, self._outlines)
+
+    @cached_property
+    def renderer(self) -> Renderer:
+        from sim_shim.scenery.rendering import Renderer
+
+        return Renderer(self.boxes)
+
+    def __reduce__(self) -> tuple[type[BoxSet], tuple[tuple[Box, ...]]]:
+        return BoxSet, (self.boxes,)  # A child process builds its own indexes and GL context.
+
+
+class BoxWorld:
+    """A `World`. No box is marked as floor: a body walks on whatever it can step onto."""
+
+    def __init__(self, boxes: Iterable[Box], start: Pose = ORIGIN, name: str = "custom") -> None:
+        self.name = name
+        self.start = start
+        self._fixed = BoxSet(boxes)
+        self._placed_by_name: dict[str, Box] = {}
+        self._placed = BoxSet(())
+
+    @property
+    def boxes(self) -> tuple[Box, ...]:
+        return self._fixed.boxes + self._placed.boxes
+
+    def with_box(self, name: str, box: Box | None) -> BoxWorld:
+        changed = copy.copy(self)
+        changed._placed_by_name = {key: each for key, each in (self._placed_by_name | {name: box}).items() if each}
+        changed._placed = BoxSet(changed._placed_by_name.values())
+        return changed
+
+    def floor_height(self, x: float, y: float, below_m: float) -> float:
+        tops = (box.top_m + box.rise_near(x, y) for box in self._near(x, y) if box.covers(x, y))
+        return max((top for top in tops if top <= below_m), default=-math.inf)
+
+    def intrusion(self, hull: Box, max_slope: float) -> float:
+        x, y = hull.centre.xy
+        deepest = 0.0
+        for box in self._near(x, y, math.hypot(hull.length_m, hull.width_m) / 2):
+            rise = box.rise_near(x, y)
+            if abs(box.slope) > max_slope:  # Too steep to walk on, so what counts is its height at the toes.
+                toes_rise = rise + abs(box.slope) * hull.reach(box.centre.yaw)
+                rise = min(toes_rise, abs(box.slope) * box.length_m / 2)
+            if box.top_m + rise > hull.bottom_m and box.bottom_m + rise < hull.top_m:
+                deepest = max(deepest, hull.overlap(box))
+        return deepest
+
+    def ranges(self, origins: NDArray[np.float64], directions: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.minimum(self._fixed.ranges(origins, directions), self._placed.ranges(origins, directions))
+
+    def render(self, eyes: Sequence[Pose], height_m: float, field_of_view: float) -> tuple[NDArray[np.uint8], ...]:
+        return self._fixed.renderer.render(eyes, height_m, field_of_view, self._placed.boxes)
+
+    def _near(self, x: float, y: float, radius_m: float = 0.0) -> list[Box]:
+        return [*self._fixed.near(x, y, radius_m), *self._placed.boxes]

@@ -1,0 +1,94 @@
+"""Reading a ROS occupancy map: a YAML file that names an image."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from firmware_bridge.geometry import Pose
+from sim_shim.errors import WorldError
+
+MAX_YAML_BYTES = 16_384
+MAX_PIXELS = 25_000_000
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Coordinate = Annotated[float, Field(ge=-10_000, le=10_000)]
+
+
+class MapDescription(BaseModel):
+    """map_server's keys. Mapping tools add their own, which map_server passes over, and so do we."""
+
+    model_config = ConfigDict(allow_inf_nan=False, hide_input_in_errors=True)
+
+    image: str
+    resolution: Annotated[float, Field(ge=0.005, le=1)]
+    origin: tuple[Coordinate, Coordinate, Coordinate]
+    negate: bool
+    occupied_thresh: Fraction
+    free_thresh: Fraction
+    mode: Literal["trinary", "scale", "raw"] = "trinary"
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.free_thresh > self.occupied_thresh:
+            raise ValueError("free_thresh is above occupied_thresh")
+        return self
+
+
+class OccupancyMap(NamedTuple):
+    free: NDArray[np.bool_]  # Indexed [ix, iy].
+    resolution_m: float
+    origin: Pose  # Of the low corner of cell [0, 0].
+
+
+def read_map(path: Path) -> OccupancyMap:
+    description = _read_description(path)
+    image_path = path.parent / description.image
+    try:
+        free = _read_free_pixels(image_path, description)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        reason = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise WorldError(f"The image {image_path}, named in {path}, cannot be used: {reason}.") from error
+    return OccupancyMap(free[::-1].T, description.resolution, Pose(*description.origin))
+
+
+def _read_description(path: Path) -> MapDescription:
+    not_a_map = f"{path} is not the YAML file of a ROS occupancy map"
+    try:
+        if path.stat().st_size > MAX_YAML_BYTES:
+            raise WorldError(f"{not_a_map}: it is over {MAX_YAML_BYTES} bytes. Give the YAML file, not the image.")
+        document = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise WorldError(f"{path} cannot be read: {error.strerror}.") from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise WorldError(f"{not_a_map}: {' '.join(str(error).split())}") from error
+    if not isinstance(document, dict):
+        raise WorldError(f"{not_a_map}: it has no keys such as image and resolution.")
+    try:
+        return MapDescription.model_validate(document)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc'])) or 'thresholds'}: {fault['msg']}" for fault in error.errors())
+        raise WorldError(f"The map {path} is not valid. {'; '.join(faults)}.") from error
+
+
+def _read_free_pixels(path: Path, description: MapDescription) -> NDArray[np.bool_]:
+    # Pillow's own size warning comes later than our limit, and would only add noise to the refusal.
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(path) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise ValueError(f"{image.width} x {image.height} is more than {MAX_PIXELS:,} pixels")
+        if image.mode.startswith("I"):  # Sixteen bits of grey, which a conversion would clip.
+            grey, opaque = np.asarray(image, np.float32) / 257, np.True_
+        else:
+            pixels = np.asarray(image.convert("RGBA"))
+            grey, opaque = pixels[..., :3].mean(axis=2, dtype=np.float32), pixels[..., 3] == 255
+    if description.mode == "raw":  # Each pixel is a percentage, and anything over 100 is unknown.
+        occupancy = grey / 100
+    else:
+        occupancy = grey / 255 if description.negate else 1 - grey / 255
+    free: NDArray[np.bool_] = (occupancy < description.free_thresh) & opaque
+    return free

@@ -1,0 +1,146 @@
+"""Pictures of boxes, by MuJoCo. Boxes of one finish become one mesh: software GL pays for each shape it is handed."""
+
+import atexit
+import math
+import os
+import weakref
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_bridge.geometry import Pose
+from sim_shim.errors import SimulatorError
+from sim_shim.scenery.boxes import Box, Finish
+from sim_shim.scenery.textures import TEXTURE_M, TEXTURE_PIXELS, texture
+
+IMAGE_PIXELS = 512
+MAX_SHAPES = 1000
+NO_GL = (
+    "The simulator's cameras cannot start OpenGL (MUJOCO_GL={backend}: {error}). "
+    "On Debian or Ubuntu: sudo apt-get install libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0"
+)
+
+# Both are read once, as the libraries load.
+os.environ.setdefault("MUJOCO_GL", "egl")
+os.environ.setdefault("LP_NUM_THREADS", "0")  # Mesa then draws in the calling thread, and leaves other cores alone.
+try:
+    import mujoco
+except Exception as error:  # PyOpenGL reports a missing library in many ways.
+    raise SimulatorError(NO_GL.format(backend=os.environ["MUJOCO_GL"], error=error)) from error
+
+# Each face of the unit cube, anticlockwise from outside, and the two axes that its texture runs along.
+FACES = np.array(
+    [
+        [(1, -1, -1), (1, 1, -1), (1, 1, 1), (1, -1, 1)],
+        [(-1, 1, -1), (-1, -1, -1), (-1, -1, 1), (-1, 1, 1)],
+        [(1, 1, -1), (-1, 1, -1), (-1, 1, 1), (1, 1, 1)],
+        [(-1, -1, -1), (1, -1, -1), (1, -1, 1), (-1, -1, 1)],
+        [(-1, -1, 1), (1, -1, 1), (1, 1, 1), (-1, 1, 1)],
+        [(-1, 1, -1), (1, 1, -1), (1, -1, -1), (-1, -1, -1)],
+    ]
+)
+TEXTURE_AXES = np.array([(1, 2), (1, 2), (0, 2), (0, 2), (0, 1), (0, 1)])
+# Lights as (direction, strength), chosen so that each of the six ways a face can look has its own brightness.
+LIGHTS = (((0.5, 0.25, -0.8), 0.5), ((-0.2, -0.6, 0.75), 0.38))
+
+
+class Renderer:
+    def __init__(self, boxes: Sequence[Box]) -> None:
+        self._model = _compile(boxes)
+        self._data = mujoco.MjData(self._model)
+        try:
+            self._gl = mujoco.Renderer(self._model, IMAGE_PIXELS, IMAGE_PIXELS, max_geom=MAX_SHAPES)
+        except Exception as error:
+            raise SimulatorError(NO_GL.format(backend=os.environ["MUJOCO_GL"], error=error)) from error
+        # MuJoCo shuts EGL down at exit, and a context that is freed after that prints a traceback.
+        atexit.register(weakref.finalize(self, self._gl.close))
+
+    def render(
+        self, eyes: Sequence[Pose], height_m: float, field_of_view: float, extras: Sequence[Box]
+    ) -> tuple[NDArray[np.uint8], ...]:
+        """One level, square picture from each eye, with some more boxes in plain colour."""
+        self._model.cam_fovy[0] = math.degrees(field_of_view)
+        return tuple(self._picture(eye, height_m, extras) for eye in eyes)
+
+    def _picture(self, eye: Pose, height_m: float, extras: Sequence[Box]) -> NDArray[np.uint8]:
+        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_camlight(self._model, self._data)
+        cos, sin = math.cos(eye.yaw), math.sin(eye.yaw)
+        self._data.cam_xpos[0] = eye.x, eye.y, height_m
+        self._data.cam_xmat[0] = sin, 0, -cos, -cos, 0, -sin, 0, 1, 0  # Its columns are right, up and backward.
+        self._gl.update_scene(self._data, camera=0)
+        scene = self._gl.scene
+        for box in extras[: MAX_SHAPES - scene.ngeom]:
+            centre, half_size, axes = _frame(box)
+            colour = np.array([*box.finish.colour, 255], np.float32) / 255
+            mujoco.mjv_initGeom(
+                scene.geoms[scene.ngeom], mujoco.mjtGeom.mjGEOM_BOX, half_size, centre, axes.ravel(), colour
+            )
+            scene.ngeom += 1
+        picture: NDArray[np.uint8] = self._gl.render()
+        return picture
+
+
+def _frame(box: Box) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """A box's centre, its half sizes, and its axes as columns, sheared by its slope."""
+    x, y, yaw = box.centre
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    return (
+        np.array([x, y, (box.bottom_m + box.top_m) / 2]),
+        np.array([box.length_m, box.width_m, box.top_m - box.bottom_m]) / 2,
+        np.array([[cos, -sin, 0], [sin, cos, 0], [box.slope, 0, 1]]),
+    )
+
+
+def _compile(boxes: Sequence[Box]) -> Any:
+    spec = mujoco.MjSpec()
+    spec.stat.extent = 1.0  # The clipping planes are given in this unit.
+    spec.visual.map.znear, spec.visual.map.zfar = 0.04, 150.0
+    spec.visual.global_.offwidth = spec.visual.global_.offheight = IMAGE_PIXELS
+    spec.visual.quality.offsamples = spec.visual.quality.shadowsize = 0
+    spec.visual.headlight.ambient = (0.62, 0.62, 0.62)
+    spec.visual.headlight.diffuse = spec.visual.headlight.specular = (0, 0, 0)
+    spec.worldbody.add_camera()
+    for direction, strength in LIGHTS:
+        kind = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
+        spec.worldbody.add_light(type=kind, dir=direction, diffuse=[strength] * 3, specular=[0] * 3, castshadow=False)
+    by_finish: dict[Finish, list[Box]] = defaultdict(list)
+    for box in boxes:
+        by_finish[box.finish].append(box)
+    for index, (finish, alike) in enumerate(by_finish.items()):
+        name = f"finish{index}"
+        _add_material(spec, name, finish)
+        _add_mesh(spec, name, alike)
+        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=name, material=name, contype=0, conaffinity=0)
+    return spec.compile()
+
+
+def _add_material(spec: Any, name: str, finish: Finish) -> None:
+    material = spec.add_material(name=name, specular=0)
+    if finish.pattern == "plain":
+        material.rgba = [channel / 255 for channel in (*finish.colour, 255)]
+        return
+    picture = spec.add_texture(name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, nchannel=3)
+    picture.width = picture.height = TEXTURE_PIXELS
+    picture.data = texture(finish).tobytes()
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
+
+
+def _add_mesh(spec: Any, name: str, boxes: Sequence[Box]) -> None:
+    centres, half_sizes, axes = (np.array(part) for part in zip(*map(_frame, boxes), strict=True))
+    corners = np.einsum("bij,bfcj->bfci", axes, FACES * half_sizes[:, None, None]) + centres[:, None, None]
+    # Textures are laid out along each box's axes but from the world's origin, so they run on across neighbours.
+    unturned = np.einsum("bij,bfcj->bfci", np.linalg.inv(axes), corners)
+    texture_points = np.take_along_axis(unturned, TEXTURE_AXES[None, :, None], axis=3) / TEXTURE_M
+    triangles = (4 * np.arange(6 * len(boxes))[:, None] + (0, 1, 2, 0, 2, 3)).ravel()
+    spec.add_mesh(
+        name=name,
+        uservert=corners.ravel(),
+        userface=triangles,
+        usertexcoord=texture_points.ravel(),
+        userfacetexcoord=triangles,
+        inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
+    )

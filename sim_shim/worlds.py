@@ -1,0 +1,51 @@
+"""What the simulator asks of a world, and the worlds that can be named."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_bridge.geometry import Pose
+from sim_shim.errors import WorldError
+from sim_shim.scenery.boxes import Box
+
+
+class World(Protocol):
+    """An unchanging place with z up, so any number of simulators can share one."""
+
+    name: str
+    start: Pose  # A place with room around it, on floor at about z = 0.
+
+    def floor_height(self, x: float, y: float, below_m: float) -> float:
+        """The highest surface at a point that is no higher than `below_m`; minus infinity over a hole."""
+
+    def intrusion(self, hull: Box, max_slope: float) -> float:
+        """How deep the scenery reaches into a body's hull, not counting slopes that the body can walk on."""
+
+    def ranges(self, origins: NDArray[np.float64], directions: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The distance along each unit ray, (N, 3), to the first surface; infinite where there is none."""
+
+    def render(self, eyes: Sequence[Pose], height_m: float, field_of_view: float) -> tuple[NDArray[np.uint8], ...]:
+        """One level, square RGB picture from each eye, all at z = `height_m`."""
+
+    def with_box(self, name: str, box: Box | None) -> "World":
+        """This world with the named box added, moved or, given None, taken away."""
+
+
+def load_world(name_or_path: str) -> World:
+    """`flat`, `flat-<seed>`, or the YAML file of a ROS occupancy map."""
+    if flat := re.fullmatch(r"flat(?:-([0-9]{1,18}))?", name_or_path):
+        from sim_shim.scenery.flats import build_flat
+
+        return build_flat(int(flat[1] or 0), name_or_path)
+    if not os.path.isfile(name_or_path):  # noqa: PTH113 - Path.is_file raises on a name that is too long.
+        raise WorldError(
+            f"There is no world {name_or_path!r}. Give flat, flat-<seed>, or the YAML file of a ROS occupancy map."
+        )
+    from sim_shim.scenery.occupancy import build_from_map
+
+    return build_from_map(Path(name_or_path))
