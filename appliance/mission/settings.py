@@ -26,13 +26,13 @@ class MissionSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     profile: Profile = "field"
-    """`benchmark` follows the NavGPT-3 paper: its rules, its cap on nodes and, unless they are set here, its budgets."""
+    """`benchmark` follows the NavGPT-3 paper: its rules, its cap on nodes and, unless set here, its budgets."""
     bundle: Bundle = "full"
     """Which tools the planner is offered."""
     display: Display = "bearings"
-    """How directions are shown: as absolute bearings, as turns from the present heading, or in text beside bare views."""
+    """Directions are shown as absolute bearings, as turns from the present heading, or in text beside bare views."""
     step_budget: int = Field(default=2000, ge=1, le=100_000)
-    """Steps for the whole mission. A step is 0.25 m of walking; while the VLA drives, 15 degrees of turning is one too."""
+    """For the whole mission. A step is 0.25 m of walking or, while the VLA drives, 15 degrees of turning."""
     turn_budget: int = Field(default=200, ge=1, le=10_000)
     """Replies of the planner's task thread."""
     time_budget_s: float = Field(default=1800.0, gt=0, le=86_400)
@@ -60,3 +60,8 @@ class MissionSettings(BaseModel):
     @property
     def reviews_while_walking(self) -> bool:
         return self.review_every > 0 and self.review_mode == "overlapped"
+
+    @property
+    def has_map(self) -> bool:
+        """Whether the planner is shown the map and the nodes."""
+        return self.bundle not in ("core", "primitive")

@@ -1,0 +1,243 @@
+"""The VLA thread. The robot walks its newest path while the VLA thinks about the next.
+
+A prediction belongs to the grant under which its views were taken. Every protective stop, pause and correction ends
+that grant, and so voids whatever the VLA was still working on.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from appliance.control.orders import Budget, Path
+from appliance.mission import pictures, waypoints
+from appliance.mission.evidence import KEYFRAME_PX, Frame
+from appliance.mission.history import STEP_TURN, History
+from appliance.mission.memory import STEP_M
+from appliance.mission.motion import Motion, Step
+from appliance.mission.ports import Prediction
+from appliance.mission.situation import Situation
+from appliance.mission.stuck import Headway
+from appliance.mission.threads import Job
+from appliance.mission.tools import JudgeRoute, NavigateByInstruction
+from appliance.mission.walking import ARRIVED, Halt, Outcome, blocked, halt_of
+from appliance.safety.authority import Grant
+from firmware_bridge.geometry import Pose
+from firmware_bridge.interfaces import Views
+
+ARRIVAL_STREAK = 2
+BLOCKED_STREAK_FOR_REVIEW = 2
+BLOCKED_STREAK_LIMIT = 6
+BLOCKED_EVENTS_LIMIT = 20
+NO_VIEWS_S = 5.0
+
+
+@dataclass
+class Delegation:
+    """One route given to the VLA. It outlives a call that was interrupted, so that the next call can resume it."""
+
+    instructions: list[str]  # As first given, then as revised.
+    step_budget: int
+    start: Pose
+    steps: int = 0
+    seconds: float = 0.0
+    travelled_m: float = 0.0
+    frames: list[Frame] = field(default_factory=list)
+    blocked_events: int = 0
+    blocked_streak: int = 0
+    reviewed_at_step: int = 0
+    verdict: JudgeRoute | None = None  # Left here by the review thread.
+    halt: Halt | None = None
+
+    def review_is_due(self, every: int) -> bool:
+        return 0 < every <= self.steps - self.reviewed_at_step
+
+    def status(self, pose: Pose) -> dict[str, Any]:
+        return {
+            "instruction_given": self.instructions[0],
+            **({"revised_to": self.instructions[-1]} if len(self.instructions) > 1 else {}),
+            "steps_the_vla_took": self.steps,
+            "step_budget_for_this_call": self.step_budget,
+            "distance_travelled_m": round(self.travelled_m, 2),
+            "net_displacement_m": round(self.start.distance_to(pose), 2),
+            "blocked_events": self.blocked_events,
+            "review_requested": self.blocked_streak >= BLOCKED_STREAK_FOR_REVIEW,
+        }
+
+
+class Question(NamedTuple):
+    ticket: int
+    views: Views
+    grant: Grant
+    is_step_at_rest: bool  # It counts against the budget only if its answer is acted on.
+
+
+class Driver:
+    """Runs a delegation for the length of one call."""
+
+    def __init__(self, situation: Situation, history: History, delegation: Delegation) -> None:
+        self._situation = situation
+        self._history = history
+        self._delegation = delegation
+        self._walked_before_m = situation.memory.walked_m - delegation.travelled_m
+        self._question: Question | None = None
+        self._grant: Grant | None = None
+        self._granted_ns = 0
+        self._begin_afresh()
+
+    def drive(self) -> Job[None]:
+        delegation, spent = self._delegation, self._situation.spent
+        delegation.halt, ticked_s = None, spent.seconds
+        try:
+            while True:
+                step_s, ticked_s = spent.seconds - ticked_s, spent.seconds
+                delegation.seconds += step_s
+                self.measure()
+                if halt := self._tick(step_s):
+                    delegation.halt = halt
+                    return
+                yield
+        finally:
+            self._motion.release()
+
+    def measure(self) -> None:
+        self._delegation.travelled_m = self._situation.memory.walked_m - self._walked_before_m
+
+    def record(self, views: Views) -> None:
+        """Keep the front view, to choose keyframes from."""
+        delegation, picture = self._delegation, pictures.encoded(pictures.scaled(views.images[0], KEYFRAME_PX))
+        spot = self._situation.memory.spot_at(views.pose)
+        into_route_m = max(delegation.travelled_m - views.pose.distance_to(self._situation.pose), 0.0)
+        delegation.frames.append(Frame(picture, spot, delegation.steps, into_route_m))
+
+    def _begin_afresh(self) -> None:
+        """New words start with a new grant and a clean slate; only the VLA's history and the budgets carry on."""
+        delegation = self._delegation
+        steps = delegation.step_budget - delegation.steps
+        # Steps are counted in frames, so this is what holds if the cameras or odometry lie.
+        seconds = self._situation.settings.delegation_time_s - delegation.seconds + 5
+        budget = Budget(seconds, 2 * STEP_M * steps + 1, 3 * STEP_TURN * steps + math.tau)
+        self._motion = Motion(self._situation.robot, NavigateByInstruction.tool_name, budget)
+        self._headway = Headway()
+        self._arrival_streak = delegation.blocked_streak = 0
+        self._turning_aside = False
+        self._blind_s = 0.0
+
+    def _tick(self, step_s: float) -> Halt | None:
+        situation, delegation = self._situation, self._delegation
+        step = self._motion.poll(situation.link_up)
+        if self._motion.grant != self._grant:
+            self._grant, self._granted_ns = self._motion.grant, situation.robot.now_ns()
+            self._arrival_streak, self._turning_aside = 0, False
+        arriving = self._arrival_streak >= ARRIVAL_STREAK
+        if arriving and step in (Step.ARRIVED, Step.BLOCKED):
+            return ARRIVED
+        if halt := halt_of(step, self._motion, situation) or self._obey_verdict():
+            return halt
+        if arriving:
+            self._keep_history()
+            return None
+        if halt := self._check_limits() or self._check_headway(step_s if self._grant else 0.0):
+            return halt
+        if situation.settings.review_mode == "sequential" and delegation.review_is_due(situation.settings.review_every):
+            delegation.reviewed_at_step = delegation.steps
+            return Halt(Outcome.REVIEW_DUE, "The route is paused for a look. The same call, left empty, resumes it.")
+
+        self._turning_aside &= step is not Step.ARRIVED
+        if self._question and (answer := self._history.policy.prediction(self._question.ticket)):
+            question, self._question = self._question, None
+            return self._act_on(question, answer)
+        grant = self._motion.grant
+        if self._question or self._turning_aside or grant is None:
+            self._keep_history()
+            return None
+        return self._ask(grant, step_s)
+
+    def _obey_verdict(self) -> Halt | None:
+        delegation = self._delegation
+        verdict, delegation.verdict = delegation.verdict, None
+        if verdict and verdict.verdict == "end":
+            return Halt(Outcome.ENDED_BY_REVIEW, f"A route review halted the VLA. {verdict.reason}".strip())
+        if verdict and verdict.verdict == "revise":
+            self._motion.release()
+            delegation.instructions.append(verdict.instruction)
+            self._begin_afresh()
+        return None
+
+    def _check_limits(self) -> Halt | None:
+        delegation, limit_s = self._delegation, self._situation.settings.delegation_time_s
+        if delegation.steps >= delegation.step_budget:
+            return Halt(Outcome.OVER_BUDGET, f"The VLA used all {delegation.step_budget} steps of this route.")
+        if delegation.seconds >= limit_s:
+            return Halt(Outcome.OVER_BUDGET, f"The VLA used all {limit_s:g} s of this route.")
+        if delegation.blocked_streak >= BLOCKED_STREAK_LIMIT or delegation.blocked_events >= BLOCKED_EVENTS_LIMIT:
+            return Halt(Outcome.BLOCKED, "The VLA kept steering into a wall, a drop or another obstacle.")
+        return None
+
+    def _check_headway(self, step_s: float) -> Halt | None:
+        memory = self._situation.memory
+        halt = self._headway.judge(memory.pose.xy, memory.turned, step_s)
+        return blocked(self._motion, self._situation) if halt and self._motion.held_s > 0 else halt
+
+    def _keep_history(self) -> None:
+        if views := self._history.keep_up():
+            self._count_step(views)
+
+    def _ask(self, grant: Grant, step_s: float) -> Halt | None:
+        if (views := self._history.unused_views(self._granted_ns)) is None:
+            self._blind_s += step_s
+            if self._blind_s >= NO_VIEWS_S:
+                return Halt(Outcome.NO_VIEWS, f"The cameras gave no fresh picture for {NO_VIEWS_S:g} s.")
+            return None
+        self._blind_s = 0.0
+        moved = self._history.is_a_step_on(views.pose)
+        at_rest = not moved and self._situation.robot.report().at_rest
+        ticket = self._history.predict(views, self._delegation.instructions[-1], keep=moved or at_rest)
+        self._question = Question(ticket, views, grant, at_rest)
+        if moved:
+            self._count_step(views)
+        return None
+
+    def _act_on(self, question: Question, answer: Prediction) -> Halt | None:
+        situation = self._situation
+        if answer.failure or not waypoints.are_sound(answer.waypoints):
+            cause = (answer.failure or "its waypoints were not finite, or out of all range").rstrip(".")
+            return Halt(Outcome.POLICY_FAILED, f"The VLA failed, and may have lost its history: {cause}.")
+        if question.grant != self._motion.grant:
+            situation.journal("refusal", {"ticket": question.ticket, "error": "The prediction outlived its grant."})
+            return None
+
+        path = waypoints.anchored(answer.waypoints, question.views.pose, situation.pose)
+        arrives = waypoints.suggest_arrival(answer.waypoints)
+        if not arrives:
+            path = self._unblocked(path, answer.waypoints[-1].yaw)
+        if self._motion.follow(path, made_under=question.grant):
+            self._arrival_streak = self._arrival_streak + 1 if arrives else 0
+            self._headway.count_prediction()
+            situation.spent.policy_steps += 1
+            if question.is_step_at_rest:
+                self._count_step(question.views)
+        return None
+
+    def _unblocked(self, path: Path, wanted_turn: float) -> Path:
+        """A blocked step slides past the edge of the obstacle or, failing that, turns a little the model's way."""
+        robot, delegation, now = self._situation.robot, self._delegation, self._situation.pose
+        grid = robot.terrain()
+        if grid is None or not waypoints.is_blocked(path, grid, robot.body, now):
+            delegation.blocked_streak = 0
+            return path
+        if self._motion.held_s == 0 and (sliding := waypoints.slide(path, grid, robot.body, now)):
+            return sliding
+        if not robot.report().at_rest and not delegation.blocked_streak:
+            return path  # The gate is braking. The model gets a look from where that ends.
+        delegation.blocked_events += 1
+        delegation.blocked_streak += 1
+        if abs(wanted_turn) <= waypoints.WANTS_TO_TURN and delegation.blocked_streak == 1:
+            return path
+        self._turning_aside = True
+        return waypoints.turn_aside(wanted_turn, now)
+
+    def _count_step(self, views: Views) -> None:
+        if self._delegation.steps < self._delegation.step_budget:
+            self._delegation.steps += 1
+            self._situation.spent.steps += 1
+        self.record(views)

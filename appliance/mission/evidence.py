@@ -1,0 +1,178 @@
+"""What the planner is shown. Jobs yield between pictures, so that drawing never starves a heartbeat."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PIL import Image
+
+from appliance.link.messages import Picture, Text
+from appliance.mission import pictures, places
+from appliance.mission.compass import bearing_deg, map_xy
+from appliance.mission.map_picture import draw_map
+from appliance.mission.memory import Spot
+from appliance.mission.situation import Situation
+from appliance.mission.threads import Job, Reply
+from appliance.terrain.grid import Cell
+from appliance.terrain.paths import walkable_m
+from firmware_bridge.geometry import wrap
+from firmware_bridge.interfaces import VIEW_NAMES, Views
+
+VIEW_TURNS = (0.0, -math.pi / 2, math.pi, math.pi / 2)
+CAMERA_WAIT_S = 2.0
+FORWARD_PX = 1024
+KEYFRAME_PX = 384
+KEYFRAMES = 8
+NO_VIEWS = Reply({"views_missing": "The cameras gave no fresh picture, and an old one is never shown as new."})
+_ENDED_BY = {Cell.GROUND: "limit", Cell.OBSTACLE: "obstacle", Cell.DROP: "drop", Cell.UNKNOWN: "unseen ground"}
+
+
+class Frame(NamedTuple):
+    """The front view at one step of a delegation."""
+
+    picture: Picture
+    spot: Spot
+    step: int
+    into_route_m: float
+
+
+class Clearance(NamedTuple):
+    metres: float
+    ended_by: str
+
+
+def fresh_views(situation: Situation) -> Job[Views | None]:
+    """Views exposed from now on, or after a pause, from its end."""
+    while True:
+        since_ns = situation.robot.now_ns()
+        while not situation.paused:
+            views = situation.views(since_ns)
+            if views or situation.robot.now_ns() - since_ns > CAMERA_WAIT_S * 1e9:
+                situation.grow_map(views)
+                return views
+            yield
+        yield
+
+
+def forward(situation: Situation, views: Views | None) -> Job[Reply]:
+    if views is None:
+        return NO_VIEWS
+    width_px = min(max(views.images[0].shape[1], pictures.VIEW_PX), FORWARD_PX)
+    lines = _label(situation, views, 0, _clearances(situation, views)[0])
+    yield
+    return Reply({}, _shown(situation, views, 0, lines, width_px))
+
+
+def panorama(situation: Situation, views: Views | None) -> Job[Reply]:
+    if views is None:
+        return NO_VIEWS
+    situation.spent.panoramas += 1
+    clearances = dict(zip(VIEW_NAMES, _clearances(situation, views), strict=True))
+    status = {
+        "can_walk_m": {name: clearance.metres for name, clearance in clearances.items()},
+        "can_walk_until": {name: clearance.ended_by for name, clearance in clearances.items()},
+        "view": situation.spent.panoramas,
+        "revisiting_earlier_position": situation.memory.revisiting(),
+    }
+    shown: list[Text | Picture] = []
+    for index, clearance in enumerate(clearances.values()):
+        yield
+        shown += _shown(situation, views, index, _label(situation, views, index, clearance), pictures.VIEW_PX)
+    return Reply(status, tuple(shown))
+
+
+def all_views(situation: Situation, views: Views) -> list[Image.Image]:
+    """Labelled for a person, whatever display the planner gets."""
+    return [
+        _labelled(situation, views, index, _label(situation, views, index, clearance), pictures.VIEW_PX)
+        for index, clearance in enumerate(_clearances(situation, views))
+    ]
+
+
+def overview(situation: Situation, brief: bool = False) -> Reply:
+    """The map and the node table, in a bundle that has them. `brief` leaves out the map's measurements."""
+    if not situation.settings.has_map:
+        return Reply({})
+    status, shown = _observed_map(situation)
+    return Reply({} if brief and shown else status, shown).then(node_table(situation))
+
+
+def node_table(situation: Situation) -> Reply:
+    return Reply({"nodes": places.node_table(situation.memory, situation.settings.display)})
+
+
+def keyframes_of(frames: Sequence[Frame]) -> list[Frame]:
+    count = min(KEYFRAMES, len(frames))
+    return [frames[round(index * (len(frames) - 1) / max(count - 1, 1))] for index in range(count)]
+
+
+def keyframes(situation: Situation, chosen: Sequence[Frame], route_m: float) -> Job[Reply]:
+    shown: list[Text | Picture] = []
+    for number, frame in enumerate(chosen, start=1):
+        before_end_m = max(route_m - frame.into_route_m, 0.0)
+        lines = f"wp {number}", f"step {frame.step}, {frame.into_route_m:.1f} m in, {before_end_m:.1f} m before the end"
+        if situation.settings.display == "text":
+            shown += Text(text=": ".join(lines)), frame.picture
+        else:
+            yield
+            shown.append(pictures.encoded(pictures.captioned(pictures.decoded(frame.picture), lines, top_px=64)))
+    return Reply({}, tuple(shown))
+
+
+def _observed_map(situation: Situation) -> Reply:
+    memory = situation.memory
+    if not situation.observed.tiles:
+        return Reply({"map_missing": "The map could not be drawn: the LiDAR has shown no ground yet."})
+    image, frame = draw_map(situation.observed, memory)
+    seen_m2 = situation.observed.seen_area_m2
+    status = {
+        "facing": f"bearing {bearing_deg(memory.pose.yaw)}, clockwise from map-up",
+        "you_are_at_px": list(frame.pixel(memory.pose.xy)),
+        "started_at_px": list(frame.pixel(memory.origin)),
+        "straight_line_from_start_m": round(math.dist(memory.origin, memory.pose.xy), 2),
+        "walked_m": round(memory.walked_m, 2),
+        "seen_area_m2": round(seen_m2, 1),
+        "unobserved_fraction_of_frame": round(1 - seen_m2 / math.prod(frame.extent_m), 2),
+        "map_extent_m": [round(side_m, 1) for side_m in frame.extent_m],
+        "metres_per_pixel": round(frame.metres_per_pixel, 4),
+        "revisiting_earlier_position": memory.revisiting(),
+    }
+    legend = "Map: ground is pale, obstacles are dark, drops are violet, and the checker is unseen."
+    return Reply(status, (Text(text=legend), pictures.encoded(image)))
+
+
+def _clearances(situation: Situation, views: Views) -> list[Clearance]:
+    if (grid := situation.robot.terrain()) is None:
+        return [Clearance(0.0, _ENDED_BY[Cell.UNKNOWN])] * len(VIEW_TURNS)
+    walks = (walkable_m(grid, situation.robot.body, views.pose, turn) for turn in VIEW_TURNS)
+    return [Clearance(round(metres, 1), _ENDED_BY[cell]) for metres, cell in walks]
+
+
+def _label(situation: Situation, views: Views, index: int, clearance: Clearance) -> tuple[str, ...]:
+    x, y = map_xy(views.pose.xy, situation.memory.origin)
+    word = "bearing" if situation.settings.display == "bearings" else "turn"
+    then = "or more" if clearance.ended_by == _ENDED_BY[Cell.GROUND] else f"to {clearance.ended_by}"
+    return (
+        f"{VIEW_NAMES[index].upper()}, {word} {_direction(situation, views, VIEW_TURNS[index])}",
+        f"can walk {clearance.metres:.1f} m {then}",
+        f"view {situation.spent.panoramas}, x {x:.1f}, y {y:.1f}, heading {bearing_deg(views.pose.yaw)}°",
+    )
+
+
+def _direction(situation: Situation, views: Views, turn: float) -> str:
+    if situation.settings.display == "bearings":
+        return f"{bearing_deg(views.pose.yaw + turn)}°"
+    return f"{round(math.degrees(wrap(turn))):+d}°"
+
+
+def _labelled(situation: Situation, views: Views, index: int, lines: Sequence[str], width_px: int) -> Image.Image:
+    ticks = [_direction(situation, views, VIEW_TURNS[index] + math.radians(left)) for left in pictures.TICKS_DEG]
+    return pictures.labelled_view(pictures.scaled(views.images[index], width_px), views.field_of_view, lines, ticks)
+
+
+def _shown(
+    situation: Situation, views: Views, index: int, lines: Sequence[str], width_px: int
+) -> tuple[Text | Picture, ...]:
+    if situation.settings.display == "text":
+        return Text(text="; ".join(lines)), pictures.encoded(pictures.scaled(views.images[index], width_px))
+    return (pictures.encoded(_labelled(situation, views, index, lines, width_px)),)

@@ -1,0 +1,99 @@
+"""The observed map as a picture, with the route, the nodes and the robot on it. It is never rotated."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from appliance.mission.memory import RouteMemory
+from appliance.mission.observed_map import TILE_CELLS, ObservedMap, Tile
+from appliance.mission.pictures import AMBER, INK, PAPER, font
+from appliance.terrain.grid import Cell
+from firmware_bridge.geometry import Point, Pose
+
+MAP_PX = 760
+BORDER_M = 1.5
+SMALLEST_M = 6.0
+CHECKER_PX = 12
+CHECKER_GREYS = (16, 28)  # Darker than any cell that has been seen.
+START_BLUE, NOW_RED = (40, 110, 255), (240, 40, 40)
+DROP_VIOLET = (190, 70, 220)
+UNCOLOURED_GREY = 128
+
+
+@dataclass(frozen=True)
+class MapFrame:
+    left_m: float
+    top_m: float
+    metres_per_pixel: float
+    size_px: tuple[int, int]
+
+    def pixel(self, point: Point) -> tuple[int, int]:
+        scale = self.metres_per_pixel
+        return round((point[0] - self.left_m) / scale), round((self.top_m - point[1]) / scale)
+
+    @property
+    def extent_m(self) -> tuple[float, float]:
+        return self.size_px[0] * self.metres_per_pixel, self.size_px[1] * self.metres_per_pixel
+
+
+def draw_map(observed: ObservedMap, memory: RouteMemory) -> tuple[Image.Image, MapFrame]:
+    route = [*memory.trail[memory.first_valid_index :], memory.pose.xy]
+    frame = _frame(observed, route)
+    columns, rows = (np.arange(size) // CHECKER_PX for size in frame.size_px)
+    image = Image.fromarray(np.array(CHECKER_GREYS, np.uint8)[np.add.outer(rows, columns) % 2]).convert("RGB")
+
+    tile_m = TILE_CELLS * observed.resolution_m
+    shrinks = frame.metres_per_pixel > observed.resolution_m
+    for (tile_x, tile_y), tile in observed.tiles.items():
+        left, top = frame.pixel((tile_x * tile_m, (tile_y + 1) * tile_m))
+        right, bottom = frame.pixel(((tile_x + 1) * tile_m, tile_y * tile_m))
+        size = max(right - left, 1), max(bottom - top, 1)
+        patch = _tile_image(tile).resize(size, Image.Resampling.BOX if shrinks else Image.Resampling.NEAREST)
+        image.paste(patch, (left, top), patch)
+
+    draw = ImageDraw.Draw(image)
+    for index, (start, end) in enumerate(pairwise(route)):
+        share = index / max(len(route) - 2, 1)
+        colour = tuple(round(blue + share * (red - blue)) for blue, red in zip(START_BLUE, NOW_RED, strict=True))
+        draw.line([frame.pixel(start), frame.pixel(end)], colour, 4)
+    for node in memory.graph.valid:
+        draw.circle(frame.pixel(node.xy), 12, AMBER, PAPER, 2)
+        draw.text(frame.pixel(node.xy), str(node.id), PAPER, font(16 if node.id < 100 else 12), anchor="mm")
+    _draw_robot(draw, frame, memory.pose)
+    _draw_scale(draw, frame)
+    return image, frame
+
+
+def _frame(observed: ObservedMap, route: list[Point]) -> MapFrame:
+    points = np.vstack([observed.seen_corners(), route])
+    low, high = points.min(axis=0), points.max(axis=0)
+    width_m, height_m = np.maximum(high - low + 2 * BORDER_M, SMALLEST_M).tolist()
+    centre_x, centre_y = ((low + high) / 2).tolist()
+    scale = max(width_m, height_m) / MAP_PX
+    size_px = round(width_m / scale), round(height_m / scale)
+    return MapFrame(centre_x - width_m / 2, centre_y + height_m / 2, scale, size_px)
+
+
+def _tile_image(tile: Tile) -> Image.Image:
+    """Camera colours, lightened for ground and darkened for obstacles, so that a pale wall shows on a pale floor."""
+    seen = np.where(np.isfinite(tile.coloured_from_m)[..., None], tile.colours, UNCOLOURED_GREY)
+    colours = np.where((tile.cells == Cell.GROUND)[..., None], 135 + seen * 0.47, 50 + seen * 0.25)
+    colours[tile.cells == Cell.DROP] = DROP_VIOLET
+    opacity = 255 * (tile.cells != Cell.UNKNOWN)
+    return Image.fromarray(np.rot90(np.dstack([colours, opacity]).astype(np.uint8)))
+
+
+def _draw_robot(draw: ImageDraw.ImageDraw, frame: MapFrame, pose: Pose) -> None:
+    outline_px = ((20, 0), (-11, 11), (-4, 0), (-11, -11))
+    corners = [pose.compose(Pose(x * frame.metres_per_pixel, y * frame.metres_per_pixel)) for x, y in outline_px]
+    draw.polygon([frame.pixel(corner.xy) for corner in corners], NOW_RED, INK, 2)
+
+
+def _draw_scale(draw: ImageDraw.ImageDraw, frame: MapFrame) -> None:
+    length_m = 10 ** math.floor(math.log10(max(frame.extent_m) / 4))
+    right, bottom = 12 + length_m / frame.metres_per_pixel, frame.size_px[1] - 14
+    draw.line([(12, bottom), (right, bottom)], INK, 3)
+    draw.text((right + 8, bottom), f"{length_m} m", INK, font(15), anchor="lm")

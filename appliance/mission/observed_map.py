@@ -1,0 +1,123 @@
+"""All the ground seen in a mission: the rolling terrain grids merged, and coloured from the cameras.
+
+It is kept in tiles, so memory follows the area seen and not the box around it.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from appliance.terrain.grid import Cell, Grid
+from firmware_bridge.interfaces import Views
+
+TILE_CELLS = 64
+NEAREST_COLOUR_M = 0.5  # Any nearer, and the picture may show the robot itself.
+FARTHEST_COLOUR_M = 6.0
+SIGHT_LINES = 240
+WALL_DEPTH_M = 0.15
+
+Window = tuple[slice, slice]
+
+
+@dataclass
+class Tile:
+    """Indexed [ix, iy], like a grid."""
+
+    cells: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((TILE_CELLS, TILE_CELLS), np.uint8))
+    colours: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((TILE_CELLS, TILE_CELLS, 3), np.uint8))
+    coloured_from_m: NDArray[np.float32] = field(
+        default_factory=lambda: np.full((TILE_CELLS, TILE_CELLS), np.inf, np.float32)
+    )
+
+
+class ObservedMap:
+    def __init__(self) -> None:
+        self.tiles: dict[tuple[int, int], Tile] = {}
+        self.resolution_m = 0.0  # The grids'.
+
+    @property
+    def seen_area_m2(self) -> float:
+        return sum(int(np.count_nonzero(tile.cells)) for tile in self.tiles.values()) * self.resolution_m**2
+
+    def seen_corners(self) -> NDArray[np.float64]:
+        """Points in the odometry frame whose bounding box is that of everything seen."""
+        corners = []
+        for key, tile in self.tiles.items():
+            seen = np.argwhere(tile.cells) + np.array(key) * TILE_CELLS
+            corners += [seen.min(axis=0), seen.max(axis=0) + 1]
+        return np.array(corners, dtype=np.float64).reshape(-1, 2) * self.resolution_m
+
+    def merge(self, grid: Grid, views: Views | None) -> None:
+        """The newest word on a cell wins, and the colour seen from nearest."""
+        self.resolution_m = grid.resolution_m
+        colours, range_m = _colours(grid, views)
+        for key, in_tile, in_grid in _overlaps(grid):
+            cells = grid.cells[in_grid]
+            known = cells != Cell.UNKNOWN
+            if not known.any():
+                continue
+            if key not in self.tiles:
+                self.tiles[key] = Tile()
+            tile = self.tiles[key]
+            tile.coloured_from_m[in_tile][known & (cells != tile.cells[in_tile])] = np.inf
+            tile.cells[in_tile][known] = cells[known]
+            nearer = range_m[in_grid] < tile.coloured_from_m[in_tile]
+            tile.colours[in_tile][nearer] = colours[in_grid][nearer]
+            tile.coloured_from_m[in_tile][nearer] = range_m[in_grid][nearer]
+
+
+def _overlaps(grid: Grid) -> Iterator[tuple[tuple[int, int], Window, Window]]:
+    """Each tile that the grid touches, and their common part as a window on each."""
+    axes = []
+    for origin_m, size in zip(grid.origin, grid.cells.shape, strict=True):
+        first = round(origin_m / grid.resolution_m)
+        spans = []
+        for tile in range(first // TILE_CELLS, (first + size - 1) // TILE_CELLS + 1):
+            corner = tile * TILE_CELLS
+            low, high = max(first, corner), min(first + size, corner + TILE_CELLS)
+            spans.append((tile, slice(low - corner, high - corner), slice(low - first, high - first)))
+        axes.append(spans)
+    for (tile_x, in_tile_x, in_grid_x), (tile_y, in_tile_y, in_grid_y) in product(*axes):
+        yield (tile_x, tile_y), (in_tile_x, in_tile_y), (in_grid_x, in_grid_y)
+
+
+def _colours(grid: Grid, views: Views | None) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    """The colour of each cell that a camera can see, and its range; for the others the range is infinite."""
+    colours = np.zeros((*grid.cells.shape, 3), np.uint8)
+    seen_from_m = np.full(grid.cells.shape, np.inf, np.float32)
+    ix, iy = np.nonzero(((grid.cells == Cell.GROUND) | (grid.cells == Cell.OBSTACLE)) & np.isfinite(grid.heights_m))
+    is_obstacle = grid.cells[ix, iy] == Cell.OBSTACLE
+    if views is None or is_obstacle.all():
+        return colours, seen_from_m
+
+    east_m = grid.origin[0] + (ix + 0.5) * grid.resolution_m - views.pose.x
+    north_m = grid.origin[1] + (iy + 0.5) * grid.resolution_m - views.pose.y
+    range_m, azimuth = np.hypot(east_m, north_m), np.arctan2(north_m, east_m) - views.pose.yaw
+    height_m = grid.heights_m[ix, iy].astype(np.float32)
+    floor_m = height_m[np.where(is_obstacle, np.inf, range_m).argmin()]
+    # An obstacle is sampled halfway up: its top may be an edge against what lies behind it.
+    below_camera_m = floor_m + views.camera_height_m - np.where(is_obstacle, (floor_m + height_m) / 2, height_m)
+
+    sight_line = np.floor(azimuth / math.tau * SIGHT_LINES).astype(np.intp) % SIGHT_LINES
+    horizon_m = np.full(SIGHT_LINES, FARTHEST_COLOUR_M)
+    np.minimum.at(horizon_m, sight_line[is_obstacle], range_m[is_obstacle])
+    horizon_m = np.minimum.reduce([horizon_m, np.roll(horizon_m, 1), np.roll(horizon_m, -1)])
+    in_sight = (range_m > NEAREST_COLOUR_M) & (range_m < horizon_m[sight_line] + WALL_DEPTH_M * is_obstacle)
+
+    quarter_turns = np.rint(azimuth / (math.pi / 2)).astype(np.intp)
+    for index, image in enumerate(views.images):
+        mine = np.flatnonzero(in_sight & (-quarter_turns % 4 == index))  # The views go round clockwise.
+        off_axis = azimuth[mine] - quarter_turns[mine] * math.pi / 2
+        rows, columns = image.shape[:2]
+        focal_px = columns / 2 / math.tan(views.field_of_view / 2)
+        column = np.floor(columns / 2 - focal_px * np.tan(off_axis)).astype(np.intp)
+        row = np.floor(rows / 2 + focal_px * below_camera_m[mine] / (range_m[mine] * np.cos(off_axis))).astype(np.intp)
+        framed = (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
+        mine = mine[framed]
+        colours[ix[mine], iy[mine]] = image[row[framed], column[framed]]
+        seen_from_m[ix[mine], iy[mine]] = range_m[mine]
+    return colours, seen_from_m

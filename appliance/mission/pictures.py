@@ -1,0 +1,76 @@
+"""Labelled views. Labels sit in margins, never over the scene, and hold only our own words and numbers."""
+
+import io
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from appliance.link.messages import Picture
+
+VIEW_PX = 512
+TOP_MARGIN_PX = 128
+BOTTOM_MARGIN_PX = 64
+TICKS_DEG = (40, 0, -40)  # To the left of the view's axis.
+PAPER = (24, 26, 30)
+INK = (255, 255, 255)
+AMBER = (255, 190, 40)
+
+
+@cache
+def font(size_px: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
+    return ImageFont.load_default(size_px)
+
+
+def scaled(pixels: NDArray[np.uint8], width_px: int = VIEW_PX) -> Image.Image:
+    rows, columns = pixels.shape[:2]
+    return Image.fromarray(pixels).resize((width_px, round(rows * width_px / columns)), Image.Resampling.BILINEAR)
+
+
+def encoded(image: Image.Image) -> Picture:
+    stream = io.BytesIO()
+    image.save(stream, "JPEG", quality=85)
+    return Picture(jpeg=stream.getvalue())
+
+
+def decoded(picture: Picture) -> Image.Image:
+    return Image.open(io.BytesIO(picture.jpeg))
+
+
+def captioned(scene: Image.Image, lines: Sequence[str], top_px: int, bottom_px: int = 0) -> Image.Image:
+    """The scene under some lines of text, of which the first is its title."""
+    sheet = Image.new("RGB", (scene.width, top_px + scene.height + bottom_px), PAPER)
+    sheet.paste(scene, (0, top_px))
+    draw, pitch_px = ImageDraw.Draw(sheet), top_px / len(lines)
+    for index, line in enumerate(lines):
+        size_px = round(pitch_px * (0.7 if index == 0 else 0.56))
+        while draw.textlength(line, font(size_px)) > scene.width - 16:
+            size_px -= 1
+        position = scene.width / 2, (index + 0.5) * pitch_px
+        draw.text(position, line, AMBER if index == 0 else INK, font(size_px), anchor="mm")
+    return sheet
+
+
+def labelled_view(scene: Image.Image, field_of_view: float, lines: Sequence[str], ticks: Sequence[str]) -> Image.Image:
+    """With one tick for each of `TICKS_DEG`, under the column that looks that way."""
+    sheet = captioned(scene, lines, TOP_MARGIN_PX, BOTTOM_MARGIN_PX)
+    draw, base_px = ImageDraw.Draw(sheet), TOP_MARGIN_PX + scene.height
+    for left_deg, text in zip(TICKS_DEG, ticks, strict=True):
+        x = scene.width * (0.5 - math.tan(math.radians(left_deg)) / (2 * math.tan(field_of_view / 2)))
+        if 0 <= x <= scene.width:
+            draw.line([(x, base_px), (x, base_px + 16)], AMBER, 3)
+            half_px = draw.textlength(text, font(28)) / 2
+            draw.text((min(max(x, half_px), scene.width - half_px), base_px + 40), text, INK, font(28), anchor="mm")
+    return sheet
+
+
+def contact_sheet(images: Sequence[Image.Image]) -> NDArray[np.uint8]:
+    """Four pictures of one width, two by two."""
+    width, height = images[0].width, max(image.height for image in images)
+    sheet = Image.new("RGB", (2 * width, 2 * height), PAPER)
+    for index, image in enumerate(images):
+        sheet.paste(image, (index % 2 * width, index // 2 * height))
+    return np.array(sheet)

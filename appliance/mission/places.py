@@ -1,0 +1,99 @@
+"""Nodes as the planner reads them, names them and asks for them."""
+
+import math
+import reprlib
+from typing import Any
+
+from appliance.mission.compass import bearing_deg, direction, map_xy, turn_towards
+from appliance.mission.memory import Label, RouteMemory
+from appliance.mission.nodes import REVISIT_M, SPACING_M, Node
+from appliance.mission.settings import Display
+from appliance.mission.tools import AnnotateNode, Refusal
+
+TABLE_ROWS = 24
+LIST_ROWS = 12
+NAME_CHARACTERS = 60
+CAPTION_CHARACTERS = 140
+
+
+def node_table(memory: RouteMemory, display: Display) -> list[dict[str, Any]]:
+    """Nearest first."""
+    pose, ways = memory.pose, memory.ways_back()
+    rows = []
+    for node in _nearest_first(memory)[:TABLE_ROWS]:
+        row = brief(memory, node) | {"distance_m": round(math.dist(pose.xy, node.xy), 1)}
+        if row["distance_m"] > 0 and display == "bearings":
+            row["bearing_deg"] = bearing_deg(direction(pose.xy, node.xy))
+        elif row["distance_m"] > 0:
+            row["turn_deg"] = round(math.degrees(turn_towards(pose, node.xy)))
+        row["walk_back_m"] = round(float(ways.metres[node.path_index]), 1)
+        row |= {"visits": node.visits, "links": memory.graph.links(node)}
+        if label := memory.labels.get(node.id):
+            row |= {"clause": label.clause, "caption": label.caption}
+        rows.append(row)
+    return rows
+
+
+def node_list(memory: RouteMemory) -> list[dict[str, Any]]:
+    """The nearest few, in the order of their ids."""
+    return [brief(memory, node) for node in sorted(_nearest_first(memory)[:LIST_ROWS], key=lambda node: node.id)]
+
+
+def brief(memory: RouteMemory, node: Node) -> dict[str, Any]:
+    label = memory.labels.get(node.id)
+    return {"id": node.id, "xy": map_xy(node.xy, memory.origin)} | ({"name": label.name} if label else {})
+
+
+def find_node(memory: RouteMemory, place: int | str | list[float]) -> Node:
+    """By id, by name (the nearest, if it is repeated) or by coordinates."""
+    if isinstance(place, list):
+        point = memory.origin[0] + place[0], memory.origin[1] + place[1]
+        if math.dist((node := memory.graph.nearest(point)).xy, point) <= SPACING_M:
+            return node
+        raise Refusal(f"No node lies within {SPACING_M} m of {place}. {_valid_choices(memory)}")
+    wanted = _one_line(str(place))[:NAME_CHARACTERS].strip().casefold()
+    for node in _nearest_first(memory):
+        if wanted == str(node.id) or (node.id in memory.labels and memory.labels[node.id].name.casefold() == wanted):
+            return node
+    if wanted in map(str, range(memory.graph.first_valid)):
+        raise Refusal(f"Odometry has jumped since node {wanted}, so the way there is lost. {_valid_choices(memory)}")
+    raise Refusal(f"There is no node {reprlib.repr(place)}. {_valid_choices(memory)}")
+
+
+def annotate(memory: RouteMemory, call: AnnotateNode) -> dict[str, Any]:
+    name = _one_line(call.name)[:NAME_CHARACTERS].strip()
+    if not name or name.casefold() == "here" or name.casefold().removeprefix("wp").strip().isdecimal():
+        raise Refusal('A name needs words of its own, such as "kitchen door": not a number, "wp N" or "here".')
+    node = _node_here(memory) if call.place is None else find_node(memory, call.place)
+    distance_m = math.dist(node.xy, memory.pose.xy)
+    status: dict[str, Any] = {"recorded_place": node.id, "at_xy": map_xy(node.xy, memory.origin)}
+    status["distance_from_you_m"] = round(distance_m, 2)
+    earlier = memory.labels.get(node.id)
+    if earlier:
+        status["replaced_the_name"] = earlier.name
+    # A node that is named from afar must not lead back to where the robot happened to stand.
+    nearby = call.place is None or distance_m <= SPACING_M
+    anchor = memory.spot_at(memory.pose) if nearby else earlier.anchor if earlier else None
+    memory.labels[node.id] = Label(name, _one_line(call.caption)[:CAPTION_CHARACTERS], call.clause, anchor)
+    return status
+
+
+def _node_here(memory: RouteMemory) -> Node:
+    nodes = _nearest_first(memory)
+    near = (node for node in nodes if math.dist(node.xy, memory.pose.xy) <= REVISIT_M)
+    return next((node for node in near if node.id not in memory.labels), nodes[0])
+
+
+def _nearest_first(memory: RouteMemory) -> list[Node]:
+    return sorted(memory.graph.valid, key=lambda node: math.dist(node.xy, memory.pose.xy))
+
+
+def _valid_choices(memory: RouteMemory) -> str:
+    nodes = memory.graph.valid
+    names = [repr(memory.labels[node.id].name) for node in _nearest_first(memory) if node.id in memory.labels]
+    ids = f"Valid ids are {nodes[0].id} to {nodes[-1].id}" if len(nodes) > 1 else f"The only id is {nodes[0].id}"
+    return f"{ids}; names are {', '.join(names[:TABLE_ROWS])}." if names else f"{ids}, and no node has a name."
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,44 @@
+"""When a VLA that has not arrived should hand back anyway."""
+
+import math
+from collections import deque
+
+from appliance.mission.history import STEP_TURN
+from appliance.mission.memory import STEP_M
+from appliance.mission.walking import Halt, Outcome
+from firmware_bridge.geometry import Point
+
+PATIENCE_S = 5.0
+PATIENCE_PREDICTIONS = 3  # A slow model is not stuck while it is only thinking.
+SPIN = 1.25 * math.tau  # One look around, and a quarter turn to face what it found.
+SPIN_WITHIN_M = 1.0
+REMEMBERED_POSES = 400
+
+
+class Headway:
+    """Progress is reaching a pose a step away from all earlier ones. Swinging to and fro soon reaches none.
+
+    Headings are not wrapped, so turning on and on does count as progress, and has a rule of its own.
+    """
+
+    def __init__(self) -> None:
+        self._poses: deque[tuple[Point, float]] = deque(maxlen=REMEMBERED_POSES)
+        self._idle_s = 0.0
+        self._idle_predictions = 0
+
+    def count_prediction(self) -> None:
+        self._idle_predictions += 1
+
+    def judge(self, xy: Point, turned: float, step_s: float) -> Halt | None:
+        """`step_s` is the time since the last call during which the robot was free to move."""
+        offsets = [(math.dist(xy, then_xy), abs(turned - then_turned)) for then_xy, then_turned in self._poses]
+        if any(away_m <= SPIN_WITHIN_M and turn >= SPIN for away_m, turn in offsets):
+            return Halt(Outcome.SPINNING, "The VLA kept turning the same way, and got nowhere.")
+        if all(away_m >= STEP_M or turn >= STEP_TURN for away_m, turn in offsets):
+            self._poses.append((xy, turned))
+            self._idle_s, self._idle_predictions = 0.0, 0
+            return None
+        self._idle_s += step_s
+        if self._idle_s >= PATIENCE_S and self._idle_predictions >= PATIENCE_PREDICTIONS:
+            return Halt(Outcome.NO_PROGRESS, f"The VLA made no progress for {self._idle_s:.0f} s.")
+        return None

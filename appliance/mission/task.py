@@ -1,0 +1,182 @@
+"""The task thread's tools: each is a job that acts, and then gathers its evidence."""
+
+from typing import Literal, NamedTuple
+
+from appliance.link.messages import Picture, Text
+from appliance.mission import evidence, places, tools
+from appliance.mission.backtrack import Destination, find_destination, go_back
+from appliance.mission.compass import bearing_deg
+from appliance.mission.delegation import Delegation, Driver
+from appliance.mission.history import History
+from appliance.mission.memory import Spot
+from appliance.mission.monitor import Monitor
+from appliance.mission.moves import Moves
+from appliance.mission.review import Reviewer
+from appliance.mission.situation import Situation
+from appliance.mission.threads import Job, Reply, Thread
+from appliance.mission.tools import Refusal
+from appliance.mission.walking import Outcome, come_to_rest
+from firmware_bridge.interfaces import VIEW_NAMES
+
+REPORT_CHARACTERS = 2000
+
+
+class Ending(NamedTuple):
+    outcome: Literal["completed", "cancelled", "failed"]
+    reason: str
+    report: str = ""  # The planner's own words.
+
+
+class Task:
+    """A job raises `Refusal` only before it has changed anything."""
+
+    def __init__(
+        self,
+        instruction: str,
+        situation: Situation,
+        history: History | None,
+        monitor: Monitor,
+        reviewer: Reviewer,
+        vla: Thread,
+    ) -> None:
+        self.verdict: Ending | None = None  # Set once the planner has ended the mission.
+        self.keyframes: list[Spot] = []
+        self.last_move = ""  # What an operator should know about how the robot came to stand where it does.
+        self._instruction = instruction
+        self._situation = situation
+        self._history = history
+        self._monitor = monitor
+        self._reviewer = reviewer
+        self._vla = vla
+        self._moves = Moves(situation)
+        self._paused_route: Delegation | None = None
+
+    def run(self, call: tools.Tool) -> Job[Reply]:
+        situation = self._situation
+        match call:
+            case tools.ObserveForward():
+                return (yield from evidence.forward(situation, (yield from evidence.fresh_views(situation))))
+            case tools.ObservePanorama():
+                return (yield from self._look_around())
+            case tools.ObserveMap():
+                yield from evidence.fresh_views(situation)
+                yield
+                return evidence.overview(situation)
+            case tools.ObserveNode():
+                return self._recall(call)
+            case tools.AnnotateNode():
+                return Reply(places.annotate(situation.memory, call)).then(evidence.node_table(situation))
+            case tools.NavigateByInstruction() if self._history:
+                return (yield from self._delegate(self._history, call.instruction))
+            case tools.NavigateRelative():
+                moved = yield from self._move(self._moves.relative(call))
+                return moved.then((yield from self._look_around()))
+            case tools.NavigatePrimitive():
+                return (yield from self._primitives(call))
+            case tools.NavigateToNode():
+                return (yield from self._go_back(find_destination(situation, call.target, self.keyframes)))
+            case tools.TerminateEpisode():
+                return (yield from self._terminate(call))
+        raise AssertionError(f"{call.tool_name} was offered to the task thread, which cannot run it.")
+
+    def _move(self, job: Job[Reply]) -> Job[Reply]:
+        self._paused_route = None
+        moved = yield from job
+        self.last_move = f"Its last move fell short. {moved.status['why']}" if "why" in moved.status else ""
+        return moved
+
+    def _look_around(self) -> Job[Reply]:
+        situation = self._situation
+        around = yield from evidence.panorama(situation, (yield from evidence.fresh_views(situation)))
+        return around.then(Reply({"nodes": places.node_list(situation.memory)} if situation.settings.has_map else {}))
+
+    def _delegate(self, history: History, instruction: str) -> Job[Reply]:
+        situation, delegation = self._situation, self._paused_route
+        instruction = instruction if instruction.strip() else ""
+        if delegation is None or (instruction and instruction not in delegation.instructions):
+            step_budget = min(situation.settings.delegation_steps, situation.steps_left)
+            delegation = Delegation([instruction or self._instruction], step_budget, situation.pose)
+        driver = Driver(situation, history, delegation)
+        moved = yield from self._move(self._supervise(driver, delegation))
+        arrived = moved.status["outcome"] == Outcome.ARRIVED
+        if arrived:
+            self.last_move = "The VLA claims to have arrived."
+        elif moved.status["outcome"] in (Outcome.INTERRUPTED, Outcome.REVIEW_DUE):
+            self._paused_route = delegation
+
+        if views := (yield from evidence.fresh_views(situation)):
+            driver.record(views)
+        chosen = evidence.keyframes_of(delegation.frames)
+        self.keyframes = [frame.spot for frame in chosen]
+        walk = yield from evidence.keyframes(situation, chosen, delegation.travelled_m)
+        around = yield from evidence.panorama(situation, views)
+        yield
+        return moved.then(walk).then(around).then(evidence.overview(situation, brief=True))
+
+    def _supervise(self, driver: Driver, delegation: Delegation) -> Job[Reply]:
+        situation = self._situation
+        self._vla.start("driving", driver.drive())
+        try:
+            yield
+            while self._vla.busy:
+                self._vla.status = f"step {delegation.steps} of at most {delegation.step_budget}"
+                self._reviewer.watch(delegation)
+                yield
+        finally:
+            self._vla.cancel()
+            self._reviewer.withdraw()
+        yield from come_to_rest(situation)
+        driver.measure()
+        delegation.verdict = None
+        halt = delegation.halt
+        assert halt is not None
+        self._vla.history.append(f"{delegation.steps} steps, {delegation.travelled_m:.1f} m: {halt.outcome}")
+        status = halt.status() | delegation.status(situation.pose) | {"vla_suggests_arrival": halt.arrived}
+        if situation.settings.review_every:
+            status["handoff"] = "scheduled" if halt.outcome is Outcome.REVIEW_DUE else "natural"
+        return Reply(status)
+
+    def _primitives(self, call: tools.NavigatePrimitive) -> Job[Reply]:
+        if 0 in call.actions[:-1]:
+            raise Refusal("Action 0 ends the mission, so it can only come last. The others are 1, 2 and 3.")
+        moved = yield from self._move(self._moves.primitives(call))
+        if call.actions[-1] == 0 and moved.status["outcome"] == Outcome.ARRIVED and self._situation.steps_left:
+            return moved.then(self._stop(achieved=True, report=""))
+        return moved.then((yield from self._look_around()))
+
+    def _go_back(self, destination: Destination) -> Job[Reply]:
+        moved = yield from self._move(go_back(self._situation, destination))
+        around = yield from self._look_around()
+        yield
+        return moved.then(around).then(
+            evidence.overview(self._situation, brief=True) if destination.node else Reply({})
+        )
+
+    def _terminate(self, call: tools.TerminateEpisode) -> Job[Reply]:
+        if str(call.where).strip().casefold() in ("here", ""):
+            return Reply({"outcome": Outcome.ARRIVED.value}).then(self._stop(call.achieved, call.report))
+        if not self._situation.settings.has_map:
+            raise Refusal('No nodes are kept in this mission, so the only valid `where` is "here".')
+        destination = find_destination(self._situation, call.where, self.keyframes)
+        moved = yield from self._move(go_back(self._situation, destination))
+        if moved.status["arrived"] and self._situation.steps_left:
+            return moved.then(self._stop(call.achieved, call.report))
+        not_ended = Reply({"not_terminated": "The walk back fell short, so this call did not end the mission."})
+        return moved.then(not_ended).then((yield from self._look_around()))
+
+    def _stop(self, achieved: bool, report: str) -> Reply:
+        self._situation.spent.steps += 1
+        claim = "The planner reports that it carried out the instruction." if achieved else "The planner gave up."
+        reason = f"{claim} {self.last_move}".strip()
+        self.verdict = Ending("completed" if achieved else "failed", reason, report[:REPORT_CHARACTERS])
+        return Reply({"stopped_at": self._situation.whereabouts()["you_are_at_xy"], "end_reason": "stop_called"})
+
+    def _recall(self, call: tools.ObserveNode) -> Reply:
+        node = places.find_node(self._situation.memory, call.place)
+        if node.id not in self._monitor.node_views:
+            raise Refusal(f"No views are stored at node {node.id}. They are at {sorted(self._monitor.node_views)}.")
+        pose, stored = self._monitor.node_views[node.id]
+        shown: list[Text | Picture] = []
+        for name, turn, picture in zip(VIEW_NAMES, evidence.VIEW_TURNS, stored, strict=True):
+            shown += Text(text=f"Stored at node {node.id}: {name}, bearing {bearing_deg(pose.yaw + turn)}"), picture
+        return Reply({"place": places.brief(self._situation.memory, node)}, tuple(shown))

@@ -1,0 +1,68 @@
+"""A mission's threads take turns inside one tick. A job is a generator, and yields wherever it would wait."""
+
+from collections import deque
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from appliance.link.messages import Picture, Text
+
+HISTORY_ENTRIES = 40
+
+Result = TypeVar("Result")
+Job = Generator[None, None, Result]
+
+
+class Reply(NamedTuple):
+    """What a tool hands back, or a part of that."""
+
+    status: dict[str, Any]
+    evidence: tuple[Text | Picture, ...] = ()
+
+    def then(self, more: "Reply") -> "Reply":
+        return Reply(self.status | more.status, self.evidence + more.evidence)
+
+
+@dataclass
+class Thread:
+    name: str
+    tools: tuple[str, ...] = ()  # Those that a planner may call from it.
+    status: str = "idle"
+    history: deque[str] = field(default_factory=lambda: deque(maxlen=HISTORY_ENTRIES))
+    _job: Job[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    def start(self, status: str, job: Job[None]) -> None:
+        self.cancel()
+        self.status, self._job = status, job
+
+    def run(self) -> None:
+        """Give the job its turn."""
+        if self._job is not None:
+            try:
+                next(self._job)
+            except StopIteration:
+                self.cancel()
+
+    def cancel(self) -> None:
+        """Closing a job runs its `finally` clauses, so it lets go of the robot."""
+        if self._job is not None:
+            self._job.close()
+        self.status, self._job = "idle", None
+
+
+class Threads(NamedTuple):
+    """In the order in which they run."""
+
+    monitor: Thread
+    task: Thread
+    vla: Thread
+    review: Thread
+
+    @classmethod
+    def allowing(cls, task_tools: Iterable[str], review_tools: Iterable[str]) -> "Threads":
+        task, review = Thread("task", tuple(task_tools)), Thread("review", tuple(review_tools))
+        return cls(Thread("monitor"), task, Thread("vla"), review)
