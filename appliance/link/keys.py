@@ -1,10 +1,13 @@
 """Each end's own key and the keys that it trusts: one small file each, under `state_dir/keys`."""
 
 import base64
+import logging
 import os
 import re
 import tempfile
+import time
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +19,7 @@ from firmware_bridge.keyed_socket import ClientKeys, KeyPair
 Role = Literal["robot", "planner"]
 
 _ROBOT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_ROSTER_LIFETIME_S = 1.0
 _HOW_TO_PAIR = "Run `navd pair planner` on the planner host, and follow what it prints."
 
 
@@ -75,8 +79,17 @@ class PlannerKeys:
     def own(self) -> KeyPair:
         return _own_pair(self._own)
 
-    def robots(self) -> dict[bytes, str]:
-        return {key: path.stem for path in sorted(self._robots.glob("*.public")) if (key := _read(path))}
+    def robots(self, on_damage: Callable[[NavdError], None] | None = None) -> dict[bytes, str]:
+        names = {}
+        for path in sorted(self._robots.glob("*.public")):
+            try:
+                if key := _read(path):
+                    names[key] = path.stem
+            except NavdError as error:
+                if on_damage is None:
+                    raise
+                on_damage(error)
+        return names
 
     def trust(self, robot: bytes, name: str | None = None, replace: bool = False) -> str:
         known_as = self.robots().get(robot)
@@ -102,6 +115,31 @@ class PlannerKeys:
         if not _ROBOT_NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a robot.", remedy="Use up to 64 letters, digits, dots and dashes.")
         return self._robots / f"{name}.public"
+
+
+class Roster:
+    """The paired robots as a running server sees them: pairing and forgetting need no restart."""
+
+    def __init__(self, keys: PlannerKeys) -> None:
+        self._keys = keys
+        self._names = keys.robots()
+        self._read_s = time.monotonic()
+        self._trouble = ""
+
+    def admits(self, public: bytes) -> bool:
+        if time.monotonic() - self._read_s >= _ROSTER_LIFETIME_S:
+            self._read_s = time.monotonic()
+            self._names = self._keys.robots(on_damage=self._report)
+        return public in self._names
+
+    def name_of(self, public: bytes) -> str:
+        return self._names.get(public, "a forgotten robot")
+
+    def _report(self, error: NavdError) -> None:
+        """One damaged file shuts out its own robot, and leaves the others' missions running."""
+        if str(error) != self._trouble:
+            self._trouble = str(error)
+            logging.getLogger(__name__).warning("%s", error)
 
 
 class _KeyFile(BaseModel):

@@ -1,0 +1,121 @@
+"""`navd planner`: the far end of the link, on a host that can reach a model."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from appliance.cli.common import emit, json_option, note
+from appliance.cli.pair import state_dir_option
+from appliance.errors import InputError, NavdError
+
+_MODEL_PROVIDERS = ("anthropic", "openai", "local")
+
+
+def _model_options(function: Callable[..., None]) -> Callable[..., None]:
+    options = (
+        click.option("--model", help="The model's id. Default: claude-opus-5 or gpt-6-astra; local needs one."),
+        click.option("--base-url", help="Where the API is. Local needs one, such as http://127.0.0.1:8000/v1."),
+        click.option(
+            "--effort",
+            type=click.Choice(["off", "low", "medium", "high", "xhigh", "max"]),
+            default="medium",
+            show_default=True,
+            callback=lambda context, option, value: None if value == "off" else value,
+            help="How hard a hosted model reasons. `off` sends no such setting, for models that take none.",
+        ),
+        click.option(
+            "--deadline",
+            "deadline_s",
+            type=click.IntRange(1, 3600),
+            default=180,
+            show_default=True,
+            help="Seconds to wait for one reply, retries included, before giving up.",
+        ),
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+@click.group()
+def command() -> None:
+    """Run the planner's end of the link.
+
+    API keys are read from ANTHROPIC_API_KEY, OPENAI_API_KEY or NAVD_LOCAL_API_KEY, and never leave for the robot.
+    """
+
+
+@command.command()
+@click.option("--provider", type=click.Choice(["offline", *_MODEL_PROVIDERS]), default="offline", show_default=True)
+@_model_options
+@click.option(
+    "--picture-budget",
+    type=click.IntRange(1, 600),
+    help="Pictures in a conversation before it starts again from a written record. Default: 90; local 32.",
+)
+@click.option("--listen", default="tcp://0.0.0.0:7460", show_default=True, help="Only paired robots get in.")
+@state_dir_option
+def serve(
+    provider: str,
+    model: str | None,
+    base_url: str | None,
+    effort: str | None,
+    deadline_s: int,
+    picture_budget: int | None,
+    listen: str,
+    state_dir: Path,
+) -> None:
+    """Plan for every paired robot that dials in, until Ctrl-C or SIGTERM."""
+    import logging
+    import signal
+    import threading
+
+    from appliance.link.keys import PlannerKeys, Roster
+    from appliance.link.settings import tcp_endpoint
+    from appliance.planner.choice import choose_planner
+    from appliance.planner.server import PlannerServer
+    from firmware_bridge.keyed_socket import ServerKeys
+
+    try:
+        tcp_endpoint(listen)
+    except ValueError as error:
+        raise InputError(f"--listen: {error}.") from None
+    planner = choose_planner(provider, model, base_url, effort, deadline_s, picture_budget)
+    keys = PlannerKeys(state_dir)
+    if not keys.robots():
+        raise NavdError(f"No robot is paired in {state_dir}.", remedy="Run `navd pair planner`, and follow it.")
+
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("appliance").setLevel(logging.INFO)
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    roster = Roster(keys)
+    server = PlannerServer(planner, listen, ServerKeys(keys.own(), roster.admits), roster.name_of)
+    note(f"Listening on {server.endpoint} for {', '.join(keys.robots().values())}. Planner: {planner.name}.")
+    try:
+        while not stopping.is_set():
+            server.step()
+    finally:
+        server.close()
+
+
+@command.command()
+@click.option("--provider", type=click.Choice(_MODEL_PROVIDERS), required=True)
+@_model_options
+@json_option
+def check(
+    provider: str, model: str | None, base_url: str | None, effort: str | None, deadline_s: int, as_json: bool
+) -> None:
+    """Test, in two small requests and with no robot, that a model answers, calls tools and sees pictures."""
+    import asyncio
+
+    from appliance.planner.patience import Patience
+    from appliance.planner.probe import probe
+    from appliance.planner.providers.catalogue import connect
+
+    service = connect(provider, model, base_url, effort)
+    note(f"Asking {service.name}, for at most {deadline_s} s a request.")
+    asyncio.run(probe(service, Patience(deadline_s)))
+    emit(as_json, {"planner": service.name, "ok": True}, f"{service.name} answers, calls tools and sees pictures.")

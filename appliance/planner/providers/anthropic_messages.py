@@ -1,0 +1,125 @@
+"""Anthropic's Messages API."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import anthropic
+from anthropic.types import ImageBlockParam, Message, MessageParam, TextBlockParam, ToolParam, ToolResultBlockParam
+
+from appliance.link.messages import Evidence, Text, ToolSpec, Usage
+from appliance.planner.providers import interface
+from appliance.planner.providers.interface import Answer, Call, Ending, ModelChoice, Reply
+
+_ENDINGS = {
+    "tool_use": Ending.WHOLE,
+    "end_turn": Ending.WHOLE,
+    "refusal": Ending.DECLINED,
+    "model_context_window_exceeded": Ending.OUT_OF_CONTEXT,
+}
+
+
+class AnthropicMessages:
+    def __init__(self, choice: ModelChoice) -> None:
+        self.name = f"Anthropic {choice.model}"
+        self._choice = choice
+        self._client = anthropic.AsyncAnthropic(
+            api_key=choice.api_key, base_url=choice.base_url, max_retries=0, timeout=None
+        )
+
+    def converse(self, system: str, tools: Sequence[ToolSpec]) -> "_Conversation":
+        return _Conversation(self._client, self._choice, system, tools)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+class _Conversation:
+    def __init__(
+        self, client: anthropic.AsyncAnthropic, choice: ModelChoice, system: str, tools: Sequence[ToolSpec]
+    ) -> None:
+        self._client = client
+        self._choice = choice
+        # This breakpoint caches the tools and the system prompt, which every mission and every review shares.
+        self._system: list[TextBlockParam] = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
+        self._tools = [ToolParam(name=t.name, description=t.description, input_schema=t.parameters) for t in tools]
+        self._messages: list[MessageParam] = []
+
+    def tell(self, evidence: Evidence) -> None:
+        self._messages.append({"role": "user", "content": _blocks(evidence)})
+
+    def answer(self, answers: Sequence[Answer]) -> None:
+        results = [
+            ToolResultBlockParam(
+                type="tool_result", tool_use_id=answer.call.id, is_error=not answer.ok, content=_blocks(answer.evidence)
+            )
+            for answer in answers
+        ]
+        self._messages.append({"role": "user", "content": results})
+
+    async def reply(self) -> Reply:
+        try:
+            return self._take(await self._request())
+        except anthropic.APIStatusError as error:
+            message = str(error.api_message or error.message)
+            if error.status_code == 413 or (error.status_code == 400 and "prompt is too long" in message):
+                return Reply(Ending.OUT_OF_CONTEXT)
+            headers = error.response.headers
+            is_spend_cap = error.status_code == 429 and "retry-after" not in headers
+            raise interface.http_error(
+                error.status_code, message, headers, self._choice.api_key, is_spend_cap
+            ) from None
+        except anthropic.APIConnectionError:
+            raise interface.unreachable() from None
+        except json.JSONDecodeError:
+            raise interface.unreadable() from None
+
+    async def _request(self) -> Message:
+        options: dict[str, Any] = {}
+        if self._choice.effort:
+            options |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": self._choice.effort}}
+        if len(self._messages) > 1:  # Writing the cache costs extra, and a review is never asked a second time.
+            options["cache_control"] = {"type": "ephemeral"}
+        # No `tool_choice`: the newer models refuse to be forced.
+        message: Message = await self._client.messages.create(
+            model=self._choice.model,
+            max_tokens=interface.MAX_OUTPUT_TOKENS,
+            system=self._system,
+            tools=self._tools,
+            messages=self._messages,
+            **options,
+        )
+        return message
+
+    def _take(self, message: Message) -> Reply:
+        if not isinstance(message, Message) or message.type != "message":
+            raise interface.unreadable()
+        cached = message.usage.cache_read_input_tokens or 0
+        usage = Usage(
+            input_tokens=message.usage.input_tokens + cached + (message.usage.cache_creation_input_tokens or 0),
+            cached_tokens=cached,
+            output_tokens=message.usage.output_tokens,
+        )
+        calls = tuple(Call(block.id, block.name, block.input) for block in message.content if block.type == "tool_use")
+        ending = _ENDINGS.get(message.stop_reason or "", Ending.CUT)
+        if calls and message.stop_reason == "end_turn":
+            ending = Ending.CUT
+        if ending is not Ending.WHOLE:
+            return Reply(ending, usage)
+        text = "\n".join(block.text for block in message.content if block.type == "text")
+        if calls or text.strip():  # The API takes back no empty message and no blank text.
+            blocks = [block for block in message.content if block.type != "text" or block.text.strip()]
+            self._messages.append({"role": "assistant", "content": blocks})
+        return Reply(ending, usage, text, calls)
+
+
+def _blocks(evidence: Evidence) -> list[TextBlockParam | ImageBlockParam]:
+    return [
+        TextBlockParam(type="text", text=part.text)
+        if isinstance(part, Text)
+        else ImageBlockParam(
+            type="image", source={"type": "base64", "media_type": "image/jpeg", "data": interface.in_base64(part)}
+        )
+        for part in evidence
+        if not isinstance(part, Text) or part.text.strip()
+    ]

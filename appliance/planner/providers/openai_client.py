@@ -1,0 +1,37 @@
+"""The OpenAI SDK's client and errors, for both adapters that use it."""
+
+import json
+import re
+from collections.abc import Awaitable
+from typing import TypeVar
+
+import openai
+
+from appliance.planner.providers import interface
+from appliance.planner.providers.interface import ModelChoice
+
+Answered = TypeVar("Answered")
+
+# OpenAI has a code for it. Local servers only have their own words.
+_OUT_OF_CONTEXT = re.compile(r"context[ _](length|size|window)", re.IGNORECASE)
+
+
+def connect(choice: ModelChoice) -> openai.AsyncOpenAI:
+    return openai.AsyncOpenAI(api_key=choice.api_key, base_url=choice.base_url, max_retries=0, timeout=None)
+
+
+async def fetch(request: Awaitable[Answered], choice: ModelChoice) -> Answered | None:
+    """The answer, or None if the conversation is too long for the model."""
+    try:
+        return await request
+    except openai.APIStatusError as error:
+        if error.status_code == 413 or (error.status_code == 400 and _OUT_OF_CONTEXT.search(error.message)):
+            return None
+        message = error.body.get("message", error.message) if isinstance(error.body, dict) else error.message
+        raise interface.http_error(
+            error.status_code, str(message), error.response.headers, choice.api_key, error.code == "insufficient_quota"
+        ) from None
+    except openai.APIConnectionError:
+        raise interface.unreachable() from None
+    except json.JSONDecodeError:
+        raise interface.unreadable() from None

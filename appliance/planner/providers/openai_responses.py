@@ -1,0 +1,105 @@
+"""OpenAI's Responses API, used without state: pictures of a site are not to be stored there."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import openai
+from openai.types.responses import FunctionToolParam, Response
+
+from appliance.link.messages import Evidence, Text, ToolSpec, Usage
+from appliance.planner.providers import interface, openai_client
+from appliance.planner.providers.interface import Answer, Call, Ending, ModelChoice, ProviderError, Reply
+
+
+class OpenAIResponses:
+    def __init__(self, choice: ModelChoice) -> None:
+        self.name = f"OpenAI {choice.model}"
+        self._choice = choice
+        self._client = openai_client.connect(choice)
+
+    def converse(self, system: str, tools: Sequence[ToolSpec]) -> "_Conversation":
+        return _Conversation(self._client, self._choice, system, tools)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+class _Conversation:
+    def __init__(self, client: openai.AsyncOpenAI, choice: ModelChoice, system: str, tools: Sequence[ToolSpec]) -> None:
+        self._client = client
+        self._choice = choice
+        self._system = system
+        # Strict schemas allow no optional arguments, and the robot checks every call anyway.
+        self._tools = [
+            FunctionToolParam(
+                type="function", name=t.name, description=t.description, parameters=t.parameters, strict=False
+            )
+            for t in tools
+        ]
+        self._items: list[Any] = []
+
+    def tell(self, evidence: Evidence) -> None:
+        self._items.append({"role": "user", "content": _parts(evidence)})
+
+    def answer(self, answers: Sequence[Answer]) -> None:
+        self._items += [
+            {"type": "function_call_output", "call_id": answer.call.id, "output": _parts(answer.evidence)}
+            for answer in answers
+        ]
+
+    async def reply(self) -> Reply:
+        options: dict[str, Any] = {}
+        if self._choice.effort:
+            options = {"reasoning": {"effort": self._choice.effort}, "include": ["reasoning.encrypted_content"]}
+        request = self._client.responses.create(
+            model=self._choice.model,
+            instructions=self._system,
+            tools=self._tools,
+            input=self._items,
+            max_output_tokens=interface.MAX_OUTPUT_TOKENS,
+            store=False,
+            prompt_cache_key=f"navd-{hashlib.sha256(self._system.encode()).hexdigest()[:16]}",
+            **options,
+        )
+        response = await openai_client.fetch(request, self._choice)
+        return Reply(Ending.OUT_OF_CONTEXT) if response is None else self._take(response)
+
+    def _take(self, response: Response) -> Reply:
+        if not isinstance(response, Response) or response.output is None:
+            raise interface.unreadable()
+        if response.error is not None:
+            is_passing = response.error.code in ("server_error", "rate_limit_exceeded")
+            raise ProviderError(f"the response failed with {response.error.code}", is_passing)
+        usage = Usage()
+        if response.usage is not None:
+            details = response.usage.input_tokens_details
+            usage = Usage(
+                input_tokens=response.usage.input_tokens,
+                cached_tokens=details.cached_tokens if details else 0,
+                output_tokens=response.usage.output_tokens,
+            )
+        calls = [item for item in response.output if item.type == "function_call"]
+        parts = [part for item in response.output if item.type == "message" for part in item.content]
+        is_filtered = response.incomplete_details is not None and response.incomplete_details.reason == "content_filter"
+        if is_filtered or any(part.type == "refusal" for part in parts):
+            return Reply(Ending.DECLINED, usage)
+        if response.status != "completed" or any(call.status not in (None, "completed") for call in calls):
+            return Reply(Ending.CUT, usage)
+        if calls or parts:  # Reasoning may go back only with what followed it.
+            self._items += [item.to_dict(exclude_none=True) for item in response.output]
+        return Reply(
+            Ending.WHOLE,
+            usage,
+            response.output_text,
+            tuple(Call(call.call_id, call.name, interface.parse_arguments(call.arguments)) for call in calls),
+        )
+
+
+def _parts(evidence: Evidence) -> list[dict[str, str]]:
+    return [
+        {"type": "input_text", "text": part.text}
+        if isinstance(part, Text)
+        else {"type": "input_image", "image_url": interface.data_url(part), "detail": "high"}
+        for part in evidence
+    ]
