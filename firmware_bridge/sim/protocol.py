@@ -1,0 +1,117 @@
+"""The messages between a simulator's ROUTER socket and its DEALER clients.
+
+A client sends one frame. Every `Ask` is answered at once, with the body's state or the status; sweeps and views
+follow when they are ready. An answer is an `Envelope`, a body, and for sweeps and views one frame of raw numbers.
+
+Neither end trusts the other's clock. A `Move` echoes the simulator's stamp and an `Envelope` echoes the client's, so
+each end ages what it receives on its own clock, and a backlog is void. Only `Status` carries ground truth.
+"""
+
+from typing import Annotated, Literal, TypeVar
+
+import msgpack
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from firmware_bridge.bodies import BodyName
+from firmware_bridge.geometry import Pose
+from firmware_bridge.interfaces import BodyState
+
+VERSION = 1
+COMMAND_LIFETIME_NS = 150_000_000
+SUBSCRIPTION_NS = 1_000_000_000  # Sweeps keep coming for this long after an `Ask`.
+MAX_REQUEST_BYTES = 1024
+MAX_ANSWER_BYTES = 16 << 20
+
+Topic = Literal["state", "sweeps", "views", "status"]
+Stamp = Annotated[int, Field(ge=0, lt=2**63)]
+Rate = Annotated[float, Field(ge=-10, le=10)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Ask(Message):
+    kind: Literal["ask"] = "ask"
+    topic: Topic
+    asked_ns: Stamp
+
+
+class Move(Message):
+    """Zero is always obeyed. Anything else needs a fresh echo from this boot, newer than the last `Stop`."""
+
+    kind: Literal["move"] = "move"
+    twist: tuple[Rate, Rate, Rate]
+    boot: Stamp
+    echo_ns: Stamp
+
+
+class Stop(Message):
+    kind: Literal["stop"] = "stop"
+
+
+class Envelope(Message):
+    robot: BodyName
+    boot: Stamp  # New at each start of the simulator, as its clock is.
+    now_ns: Stamp  # Read after the echoed `Ask` arrived. Stamps in the body are on this clock.
+    echo_ns: Stamp
+
+
+class StateBody(Message):
+    kind: Literal["state"] = "state"
+    state: BodyState
+
+
+class SweepBody(Message):
+    """Followed by `Sweep.returns`, as little-endian float32."""
+
+    kind: Literal["sweep"] = "sweep"
+    states: Annotated[list[BodyState], Field(min_length=1)]
+
+
+class ViewsBody(Message):
+    """Followed by the four square RGB pictures."""
+
+    kind: Literal["views"] = "views"
+    stamp_ns: Stamp
+    pose: Pose
+    pixels: Annotated[int, Field(gt=0)]
+    field_of_view: Annotated[float, Field(gt=0, lt=3.1)]
+    camera_height_m: Annotated[float, Field(gt=0, lt=3)]
+
+
+class Status(Message):
+    kind: Literal["status"] = "status"
+    world: str
+    robot: BodyName
+    true_pose: Pose
+    contacts: int
+    speed: float
+
+    def document(self) -> dict[str, object]:
+        shown = {"true_pose": self.true_pose.document(), "speed": round(self.speed, 3)}
+        return self.model_dump(exclude={"kind"}) | shown
+
+
+Request = Ask | Move | Stop
+AnswerBody = StateBody | SweepBody | ViewsBody | Status
+REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
+ANSWER_BODY: TypeAdapter[AnswerBody] = TypeAdapter(Annotated[AnswerBody, Field(discriminator="kind")])
+ENVELOPE = TypeAdapter(Envelope)
+
+Decoded = TypeVar("Decoded")
+
+
+def encode(message: Message) -> bytes:
+    frame: bytes = msgpack.packb((VERSION, message.model_dump()))
+    return frame
+
+
+def decode(frame: bytes, expected: TypeAdapter[Decoded]) -> Decoded:
+    """Raises ValueError for anything but a valid message of this version."""
+    match msgpack.unpackb(frame):
+        case [version, fields] if version == VERSION:
+            return expected.validate_python(fields)
+        case [int(version), _]:
+            raise ValueError(f"it speaks version {version} of the sim protocol, and this end speaks {VERSION}")
+    raise ValueError("it does not speak the sim protocol")

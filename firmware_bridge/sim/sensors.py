@@ -1,0 +1,70 @@
+"""The LiDAR and the cameras of the `sim` bridge."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from firmware_bridge.bodies import Mount
+from firmware_bridge.interfaces import VIEW_NAMES, Cloud, Views
+from firmware_bridge.registration import Sweep, register
+from firmware_bridge.sim.client import Client
+from firmware_bridge.sim.protocol import SUBSCRIPTION_NS, SweepBody, ViewsBody
+
+LOOK_S = 0.05
+ASK_AGAIN_NS = 2_000_000_000  # In case the simulator restarted while it was drawing.
+
+
+class SimLidar:
+    def __init__(self, client: Client, mount: Mount) -> None:
+        self._client = client
+        self._mount = mount
+
+    def read(self, timeout_s: float) -> Cloud | None:
+        for wait_s in _waits(timeout_s):
+            self._client.ask("sweeps", unless_asked_since_ns=time.monotonic_ns() - SUBSCRIPTION_NS // 5)
+            newest = None
+            for _, body, numbers in self._client.answers(wait_s):
+                if isinstance(body, SweepBody):
+                    local_ns = self._client.clock.local_ns
+                    newest = [state._replace(stamp_ns=local_ns(state.stamp_ns)) for state in body.states], numbers
+            if newest:
+                states, numbers = newest
+                try:
+                    return register(Sweep(np.frombuffer(numbers, "<f4").reshape(-1, 4), states), self._mount)
+                except ValueError as error:
+                    self._client.complain(error)
+        return None
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class SimCameras:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def read(self, timeout_s: float) -> Views | None:
+        began_ns = time.monotonic_ns()
+        for wait_s in _waits(timeout_s):
+            self._client.ask("views", unless_asked_since_ns=max(began_ns, time.monotonic_ns() - ASK_AGAIN_NS))
+            for echo_ns, body, numbers in self._client.answers(wait_s):
+                if isinstance(body, ViewsBody) and echo_ns >= began_ns:
+                    stamp_ns = max(echo_ns, self._client.clock.local_ns(body.stamp_ns))
+                    try:
+                        images = np.frombuffer(numbers, np.uint8).reshape(len(VIEW_NAMES), body.pixels, body.pixels, 3)
+                        return Views(stamp_ns, body.pose, tuple(images), body.field_of_view, body.camera_height_m)
+                    except ValueError as error:
+                        self._client.complain(error)
+        return None
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _waits(timeout_s: float) -> Iterator[float]:
+    """Short waits, at least one, until a timeout has passed."""
+    deadline = time.monotonic() + timeout_s
+    yield min(LOOK_S, timeout_s)
+    while (left_s := deadline - time.monotonic()) > 0:
+        yield min(LOOK_S, left_s)
