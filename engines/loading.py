@@ -33,7 +33,9 @@ def open_graphs(
     return LocalPolicy(info, manifest.architecture, writer, backend, settings, codec)
 
 
-def open_bundle(folder: Path, settings: PolicySettings, codec: Codec | None = None) -> LocalPolicy:
+def open_bundle(
+    folder: Path, settings: PolicySettings, codec: Codec | None = None, device: Device | None = None
+) -> LocalPolicy:
     """A bundle on the `torch` back end, with no export: BF16 on CUDA if there is any, else FP32 on the CPU."""
     import torch
 
@@ -42,7 +44,7 @@ def open_bundle(folder: Path, settings: PolicySettings, codec: Codec | None = No
     from engines.model.vla import load
 
     bundle = Bundle(folder)
-    device: Device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     precision = NATIVE_PRECISION[device]
     torch.set_num_threads(settings.threads)
     model = load(bundle, precision, device)

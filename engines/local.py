@@ -61,6 +61,7 @@ class LocalPolicy:
         try:
             actions, work = self.runner.run(prompt)
             if not np.isfinite(actions).all():
+                self.runner.forget()  # What overflowed may be in the caches.
                 raise EngineError(
                     "The model's output is not finite.", "If the engine is fp16, build it again as bf16 or fp32."
                 )
