@@ -13,6 +13,7 @@ SECOND_NS = 1_000_000_000
 GATE_STATE = "/gate/state"
 TICK = "/gate/tick"
 TERRAIN = "/terrain"
+HEIGHTS = "/terrain/heights"
 LIDAR = "/lidar"
 POSE = "/pose"
 BODY = "/body"

@@ -12,6 +12,11 @@ _ID = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{4}"
 _OURS = re.compile(rf"({_ID}(?:\.stop|\.events)?)\.(?:mcap|damaged\.mcap|latched|json|map\.png|views\.jpg)")
 
 
+def new_mission_id(wall_ns: int) -> str:
+    moment = datetime.fromtimestamp(wall_ns // 1_000_000_000, UTC)
+    return f"{moment:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
 def mission_path(folder: Path, mission_id: str) -> Path:
     """Where a mission's recording is, from its first message until retention removes it."""
     if not re.fullmatch(_ID, mission_id):
@@ -21,8 +26,7 @@ def mission_path(folder: Path, mission_id: str) -> Path:
 
 def new_path(folder: Path, kind: Kind, wall_ns: int) -> Path:
     """A name for a recording made between missions."""
-    moment = datetime.fromtimestamp(wall_ns // 1_000_000_000, UTC)
-    return folder / f"{moment:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}.{kind}.mcap"
+    return folder / f"{new_mission_id(wall_ns)}.{kind}.mcap"
 
 
 def latch_mark(recording: Path) -> Path:

@@ -7,6 +7,7 @@ events are written, and a stop saves the backlog. What cannot be encoded or writ
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from firmware_bridge.interfaces import BodyState, Cloud, Views
 
 FLUSH_PERIOD_NS = SECOND_NS // 2
 MAX_MESSAGE_BYTES = BATCH_BYTES // 2
+_LEAD_IN_NS = SECOND_NS // 2  # The VLA's first frame may be a little older than its mission.
 # Files that would otherwise grow for ever are ended, so that retention can remove them.
 _EVENTS_FILE_NS = 3600 * SECOND_NS
 _STOP_FILE_NS = 300 * SECOND_NS
@@ -99,7 +101,7 @@ class Recorder:
             self.close_mission(stamp_ns)
             self._last_stop = None
             self._mission = _Tape(path, stamp_ns)
-            self._queue(self._mission, self._backlog.replayable_from(stamp_ns))
+            self._queue(self._mission, self._backlog.replayable_from(stamp_ns - _LEAD_IN_NS))
             self._note_mission("opened", path, stamp_ns)
             self._write(self._mission)
         return path
@@ -128,10 +130,8 @@ class Recorder:
         if self._events and now_ns - self._events.opened_ns > _EVENTS_FILE_NS:
             self._finish(self._events)
             self._events = None
-        try:
-            self._make_room(0)  # Others fill the disk too, also while there is nothing to write.
-        except OSError as error:
-            self._complain(error)
+        with suppress(OSError):  # Others fill the disk too. With nothing to write, failing here loses nothing.
+            self._make_room(0)
 
     def close(self) -> None:
         for tape in self._open_tapes():

@@ -20,13 +20,15 @@ from numpy.typing import NDArray
 
 from appliance.recording import entries
 from appliance.recording.entries import SECOND_NS, Entry, json_entry, protobuf_entry
-from appliance.recording.thinning import CloudThinner, ImageThinner, Jpeg
+from appliance.recording.thinning import CloudThinner, ImageThinner, Jpeg, snapped
 from appliance.terrain.grid import Grid
 from firmware_bridge.interfaces import VIEW_NAMES, BodyState, Cloud, Views
 
 ODOMETRY_FRAME = "odom"
 BASE_FRAME = "base"
 _QUARTER_TURN = math.pi / 2
+_CELL_FIELD = PackedElementField(name="cell", offset=0, type=PackedElementField.UINT8)
+_HEIGHT_FIELD = PackedElementField(name="height", offset=0, type=PackedElementField.FLOAT32)
 _POINT_FIELDS = [
     PackedElementField(name=name, offset=4 * index, type=PackedElementField.FLOAT32) for index, name in enumerate("xyz")
 ]
@@ -37,6 +39,7 @@ class SensorEncoder:
         self._wall_offset_ns = wall_offset_ns
         self._images = ImageThinner()
         self._clouds = CloudThinner()
+        self._heights_due_ns = 0
 
     def body(self, state: BodyState) -> list[Entry]:
         stamp_ns = state.stamp_ns
@@ -78,19 +81,26 @@ class SensorEncoder:
         return [protobuf_entry(entries.LIDAR, cloud.stamp_ns, message)]
 
     def grid(self, grid: Grid) -> list[Entry]:
-        columns = grid.cells.shape[0]
+        """The cells, which are all that the gate reads, exactly. Exact heights would fill half of the recording."""
+        encoded = [self._layer(entries.TERRAIN, grid, _CELL_FIELD, grid.cells)]
+        if grid.stamp_ns >= self._heights_due_ns:
+            self._heights_due_ns = grid.stamp_ns + SECOND_NS
+            encoded.append(self._layer(entries.HEIGHTS, grid, _HEIGHT_FIELD, snapped(grid.heights_m)))
+        return encoded
+
+    def _layer(self, topic: str, grid: Grid, field: PackedElementField, values: NDArray[np.generic]) -> Entry:
         message = GridMessage(
             timestamp=self._timestamp(grid.stamp_ns),
             frame_id=ODOMETRY_FRAME,
             pose=_pose((*grid.origin, 0.0)),
-            column_count=columns,
+            column_count=len(values),
             cell_size=Vector2(x=grid.resolution_m, y=grid.resolution_m),
-            row_stride=columns,
-            cell_stride=1,
-            fields=[PackedElementField(name="cell", offset=0, type=PackedElementField.UINT8)],
-            data=grid.cells.T.tobytes(),
+            row_stride=len(values) * values.itemsize,
+            cell_stride=values.itemsize,
+            fields=[field],
+            data=values.T.tobytes(),  # Foxglove's rows run along x.
         )
-        return [protobuf_entry(entries.TERRAIN, grid.stamp_ns, message)]
+        return protobuf_entry(topic, grid.stamp_ns, message)
 
     def _transform(self, stamp_ns: int, frame: str, pose: PoseMessage) -> Entry:
         message = FrameTransform(
@@ -114,6 +124,7 @@ def decode_points(message: PointCloud) -> NDArray[np.float64]:
 
 
 def decode_grid(stamp_ns: int, message: GridMessage) -> Grid:
+    """A grid for replay: the gate's cells, with no heights."""
     cells = np.frombuffer(message.data, np.uint8).reshape(-1, message.column_count).T.copy()
     origin = message.pose.position
     return Grid(stamp_ns, (origin.x, origin.y), message.cell_size.x, cells, np.full(cells.shape, np.nan, np.float16))

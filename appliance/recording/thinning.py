@@ -16,7 +16,7 @@ from appliance.recording.entries import SECOND_NS
 IMAGE_BYTES_PER_SECOND = 260_000
 POINTS_PER_SECOND = 25_000
 # Finer than the LiDAR's noise. A power of two leaves the low bytes of each float zero, which compresses away.
-POINT_STEP_M = 1 / 64
+STEP_M = 1 / 64
 # (Scale, JPEG quality), from best to smallest. Below quality 45, fewer pixels look better than coarser ones.
 _LADDER = ((1, 90), (1, 80), (1, 65), (1, 45), (0.75, 65), (0.75, 45), (0.5, 65), (0.5, 45), (0.25, 45), (0.125, 45))
 
@@ -89,5 +89,9 @@ class CloudThinner:
         count = min(len(points), int(self._allowance.left))
         self._allowance.left -= count
         offsets = points[self._random.choice(len(points), count, replace=False, shuffle=False)] - np.asarray(origin)
-        offsets = np.rint(offsets[np.isfinite(offsets).all(axis=1)] / POINT_STEP_M) * POINT_STEP_M
-        return offsets[np.lexsort(offsets.T)].astype(np.float32)  # Neighbours share bytes.
+        offsets = snapped(offsets[np.isfinite(offsets).all(axis=1)])
+        return offsets[np.lexsort(offsets.T)]  # Neighbours share bytes.
+
+
+def snapped(metres: NDArray[np.floating]) -> NDArray[np.float32]:
+    return (np.rint(metres.astype(np.float64) / STEP_M) * STEP_M).astype(np.float32)

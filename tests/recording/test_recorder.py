@@ -40,7 +40,7 @@ def test_a_mission_begins_with_what_a_replay_needs(tmp_path):
     recorder.close()
 
     assert list(path.parent.iterdir()) == [path] == [mission_path(path.parent, MISSION)]
-    start = START + 5 * SECOND
+    start = START + 4 * SECOND
     assert next(read_messages(path)).topic == indexed(path)[0][0] == "/gate/state"
     assert indexed(path)[0][1].log_time == start + WALL_OFFSET
     assert stamps(path, "/gate/state") == list(range(start, now, SECOND))

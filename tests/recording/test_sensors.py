@@ -119,3 +119,13 @@ def test_a_grid_comes_back_exactly_and_lies_the_way_foxglove_reads_it(recorder, 
             message.content.data[iy * message.content.row_stride + ix * message.content.cell_stride]
             == grid.cells[ix, iy]
         )
+
+
+def test_heights_are_kept_once_a_second_to_a_centimetre(recorder, path):
+    for sweep in range(25):
+        recorder.grid(grid_at(START + sweep * SECOND // 10))
+    recorder.close()
+    assert stamps(path, "/terrain/heights") == [START, START + SECOND, START + 2 * SECOND]
+    message = contents(path, "/terrain/heights")[0]
+    heights = np.frombuffer(message.data, "<f4").reshape(-1, message.row_stride // message.cell_stride)
+    np.testing.assert_allclose(heights.T, grid_at(START).heights_m, atol=0.008)
