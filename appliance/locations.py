@@ -1,5 +1,6 @@
 """Where the configuration and a daemon's sockets are. `navd stop` relies on this, so it imports almost nothing."""
 
+import fcntl
 import hashlib
 import os
 import tomllib
@@ -34,6 +35,7 @@ class Runtime:
         self.api = folder / "api"
         self.link = folder / "link"
         self.config_link = folder / "config"  # Points at the file that the daemon was started with.
+        self.lock = folder / "lock"  # Held by every process of the daemon.
         self.open_mission = folder / "mission.json"
 
     @classmethod
@@ -44,6 +46,14 @@ class Runtime:
     @classmethod
     def all(cls) -> list["Runtime"]:
         return [cls(folder) for folder in _RUNTIME_ROOT.glob(f"{_RUNTIME_PREFIX}*") if os.access(folder, os.X_OK)]
+
+    def is_live(self) -> bool:
+        try:
+            with self.lock.open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def mailbox(self, process: str) -> Path:
         return self.folder / f"{process}.requests"

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 VIEW_NAMES = ("front", "right", "back", "left")
+VIEW_PERIOD_S = 0.25
 
 
 class BodyState(NamedTuple):

@@ -4,6 +4,8 @@ import importlib
 
 import click
 
+from appliance.cli import stop
+
 COMMANDS = {
     "demo": "Walk one instruction on a simulated robot.",
     "run": "Run the daemon in the foreground.",
@@ -30,6 +32,8 @@ class LazyCommands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        if cmd_name == "stop":  # Reached only by an unusual command line, such as `navd -- stop`.
+            return click.Command("stop", callback=lambda: stop.run([]), help=COMMANDS["stop"])
         command: click.Command = importlib.import_module(f"appliance.cli.{cmd_name}").command
         return command
 

@@ -6,53 +6,25 @@ exactly. The daemon and evaluation in virtual time both run this.
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from appliance.control.follower import Follower, Phase
 from appliance.control.gait import Gait
 from appliance.control.orders import MAX_PATH_POINTS, Budget, Order, Path, Progress, Report
+from appliance.control.ticks import Inputs, Outputs
 from appliance.safety import monitors
 from appliance.safety.authority import Authority, Stamp
+from appliance.safety.commands import Command, Reason, Verdict
 from appliance.safety.faults import FAULTS, Code, Kind
-from appliance.safety.gate import Command, Gate, Reason, Surroundings, Verdict
-from appliance.safety.latch import Latch, Mode, Verb
+from appliance.safety.gate import Gate, Surroundings
+from appliance.safety.latch import Latch, Mode
 from appliance.terrain.grid import Grid
 from firmware_bridge.bodies import Body
 from firmware_bridge.geometry import STILL, Pose, Twist, wrap
 from firmware_bridge.interfaces import BodyState
 
-TICK_NS = 5_000_000
 LONGEST_RAMP_S = 0.05  # A stalled tick earns no leap in speed.
 SHORTEST_STOP_NS = 500_000_000  # A robot that looks at rest may only be about to obey its last command.
 NOTHING = Budget(0.0, 0.0, 0.0)
-
-
-class Request(NamedTuple):
-    verb: Verb
-    stamp: Stamp | None = None
-
-
-class Mandate(NamedTuple):
-    """A change of the standing order."""
-
-    order: Order | None
-
-
-class Inputs(NamedTuple):
-    """What arrived since the last tick."""
-
-    now_ns: int
-    state: BodyState | None = None
-    mandate: Mandate | None = None
-    stops: tuple[Code, ...] = ()
-    requests: tuple[Request, ...] = ()
-    marked: Stamp | None = None  # When the armed mark was last known to be on disk.
-
-
-class Outputs(NamedTuple):
-    twist: Twist | None  # For the robot. None is silence, which leaves it to the hand remote.
-    report: Report
-    refusals: tuple[str, ...]  # One for each request; empty where it was carried out.
 
 
 @dataclass
@@ -208,6 +180,7 @@ class Controller:
             requested=command.twist if command else STILL,
             sent=verdict.twist,
             reason=verdict.reason,
+            commanding=self.stopping_since_ns is not None,
         )
 
 

@@ -7,8 +7,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from appliance.safety.authority import Action, Grant, Stamp
+from appliance.safety.commands import Reason
 from appliance.safety.faults import Code
-from appliance.safety.gate import Reason
 from appliance.safety.latch import Mode
 from firmware_bridge.geometry import Point, Pose, Twist
 
@@ -69,3 +69,4 @@ class Report(NamedTuple):
     requested: Twist
     sent: Twist
     reason: Reason  # Why `sent` is what it is.
+    commanding: bool = False  # Whether anything is going to the robot: motion, or the zeros of a stop.

@@ -1,17 +1,17 @@
 """The daemon's own cores on a stepped simulator, with no processes and no waiting."""
 
-from appliance.control.controller import TICK_NS, Controller, Inputs, Mandate, Request
+from appliance.control.controller import Controller
 from appliance.control.orders import Order, Report
+from appliance.control.ticks import TICK_NS, Inputs, Mandate, Request
 from appliance.errors import NavdError
 from appliance.safety.faults import Code
 from appliance.safety.latch import Verb
 from appliance.terrain.grid import Grid
 from appliance.terrain.mapper import Mapper
 from firmware_bridge.bodies import Body
-from firmware_bridge.interfaces import Views
+from firmware_bridge.interfaces import VIEW_PERIOD_S, Views
 from sim_shim.simulator import Simulator
 
-VIEW_PERIOD_NS = 250_000_000
 WARM_UP_S = 2.0
 
 
@@ -48,7 +48,7 @@ class VirtualRobot:
 
     def views(self) -> Views | None:
         """Rendered only when asked for, and no more often than the daemon's cameras would."""
-        if self._views is None or self.now_ns() - self._views.stamp_ns >= VIEW_PERIOD_NS:
+        if self._views is None or self.now_ns() - self._views.stamp_ns >= VIEW_PERIOD_S * 1e9:
             self._views = self.simulator.views()
         return self._views
 

@@ -6,8 +6,8 @@ from enum import StrEnum
 from appliance.control.orders import MAX_PATH_POINTS, Budget, Order, Path, Progress, Report
 from appliance.mission.ports import RobotPort
 from appliance.safety.authority import Action, Grant
+from appliance.safety.commands import Reason
 from appliance.safety.faults import FAULTS
-from appliance.safety.gate import Reason
 from appliance.safety.latch import Mode
 from firmware_bridge.geometry import STILL
 

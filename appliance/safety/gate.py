@@ -1,66 +1,25 @@
 """The last word on every command. It judges anew on each tick, and only ever reduces motion."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple
 
-from appliance.safety.authority import LEASE_NS, Action, Grant
+from appliance.safety.authority import Grant
+from appliance.safety.commands import Command, Reason, Verdict, refusal
 from appliance.terrain import zone
 from appliance.terrain.grid import Cell, Grid
 from firmware_bridge.bodies import Body
-from firmware_bridge.geometry import STILL, Pose, Twist
+from firmware_bridge.geometry import STILL, Pose
 
 LIMIT_HOLD_NS = 1_000_000_000
 
 
-class Reason(StrEnum):
-    ALLOWED = "allowed"
-    IDLE = "idle"
-    STOPPED = "stopped"
-    SUPERSEDED = "superseded"
-    EXPIRED = "expired"
-    TOO_FAR_AHEAD = "too_far_ahead"
-    NOT_FINITE = "not_finite"
-    NOT_PERMITTED = "not_permitted"
-    OVER_BUDGET = "over_budget"
-    OBSTACLE = "obstacle"
-    DROP = "drop"
-    UNSEEN_GROUND = "unseen_ground"
-
-
 TERRAIN_REASONS = {Cell.OBSTACLE: Reason.OBSTACLE, Cell.DROP: Reason.DROP, Cell.UNKNOWN: Reason.UNSEEN_GROUND}
-
-
-class Command(NamedTuple):
-    grant: Grant
-    twist: Twist
-    expires_ns: int
-
-
-class Verdict(NamedTuple):
-    twist: Twist
-    reason: Reason
 
 
 class Surroundings(NamedTuple):
     grid: Grid
     pose: Pose
     age_s: float
-
-
-def refusal(command: Command, grant: Grant | None, now_ns: int) -> Reason | None:
-    if command.grant != grant:
-        return Reason.SUPERSEDED  # Inference can outlast the grant that it began under.
-    if now_ns >= command.expires_ns:
-        return Reason.EXPIRED
-    if command.expires_ns - now_ns > LEASE_NS:
-        return Reason.TOO_FAR_AHEAD
-    if not command.twist.is_finite():
-        return Reason.NOT_FINITE
-    needed = {Action.WALK: command.twist.speed, Action.TURN: command.twist.yaw_rate}
-    if any(amount and action not in command.grant.permissions for action, amount in needed.items()):
-        return Reason.NOT_PERMITTED
-    return None
 
 
 @dataclass

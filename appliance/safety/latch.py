@@ -15,7 +15,7 @@ from enum import StrEnum
 from appliance.safety.authority import Stamp
 from appliance.safety.faults import FAULTS, Code
 
-REQUEST_LIFETIME_NS = 3_000_000_000
+REQUEST_LIFETIME_NS = 5_000_000_000
 
 
 class Mode(StrEnum):
@@ -56,7 +56,9 @@ class Latch:
         if cause not in self.causes:
             self.causes += (cause,)
             self._enter(Mode.LATCHED, now_ns)
-        self.halted_ns = now_ns
+            self.halted_ns = now_ns
+        elif cause is Code.ESTOP:  # Each press is a new stop; other causes merely last.
+            self.halted_ns = now_ns
 
     def request(self, verb: Verb, stamp: Stamp | None, now: Stamp, present: tuple[Code, ...]) -> str:
         """Carry out a request, or say why not. `present` is the faults whose cause is still there."""

@@ -1,0 +1,131 @@
+"""The operator API: JSON over HTTP. An error is {error, robot, remedy}, with 400 for bad input and 409 for a refusal."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from appliance.console.desk import Desk
+from appliance.errors import InputError, NavdError
+from appliance.ipc.messages import Document
+from appliance.ipc.stopping import means_stop
+from appliance.safety.authority import Stamp
+
+MAX_BODY_BYTES = 64 * 1024
+
+Int63 = Annotated[int, Field(ge=0, lt=2**63)]
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+class Stamped(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    stamp: tuple[Int63, Int63] | None  # As `status` gave it.
+
+    @property
+    def echo(self) -> Stamp:
+        return Stamp(*self.stamp or (0, 0))
+
+
+class NewMission(Stamped):
+    instruction: str
+    wait: bool = False
+
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+class Attendance(Response):
+    """Streams a mission's progress as lines of JSON, and cancels the mission if the client goes away first."""
+
+    def __init__(self, desk: Desk, mission_id: str) -> None:
+        super().__init__(media_type="application/x-ndjson")
+        del self.headers["content-length"]
+        self._desk = desk
+        self._mission_id = mission_id
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        departure = asyncio.create_task(_departure(receive))
+        try:
+            await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            async for document in self._desk.follow(self._mission_id):
+                if departure.done() and "outcome" not in document:
+                    with contextlib.suppress(NavdError):  # It may have ended meanwhile.
+                        await self._desk.cancel("The command that was waiting for it ended.", self._mission_id)
+                    return
+                line = json.dumps(document).encode() + b"\n"
+                await send({"type": "http.response.body", "body": line, "more_body": True})
+            await send({"type": "http.response.body"})
+        finally:
+            departure.cancel()
+
+
+def build_api(desk: Desk) -> Starlette:
+    async def status(_: Request) -> Response:
+        return JSONResponse(desk.board.document())
+
+    async def start_mission(request: Request) -> Response:
+        new = await _read(request, NewMission)
+        if means_stop(new.instruction):
+            return JSONResponse(await desk.stop())
+        mission = await desk.start_mission(new.instruction, new.echo)
+        return Attendance(desk, mission["id"]) if new.wait else JSONResponse(mission)
+
+    async def attend(request: Request) -> Response:
+        return Attendance(desk, request.path_params["id"])
+
+    def plain(act: Callable[[], Awaitable[Document]]) -> Endpoint:
+        async def endpoint(_: Request) -> Response:
+            return JSONResponse(await act())
+
+        return endpoint
+
+    def stamped(act: Callable[[Stamp], Awaitable[Document]]) -> Endpoint:
+        async def endpoint(request: Request) -> Response:
+            return JSONResponse(await act((await _read(request, Stamped)).echo))
+
+        return endpoint
+
+    actions = {
+        "stop": plain(desk.stop),
+        "disarm": plain(desk.disarm),
+        "cancel": plain(lambda: desk.cancel("The operator cancelled it.")),
+        "clear": stamped(desk.clear),
+        "arm": stamped(desk.arm),
+        "resume": stamped(desk.resume),
+        "missions": start_mission,
+        "missions/{id}/attend": attend,
+    }
+    routes = [Route(f"/v1/{path}", endpoint, methods=["POST"]) for path, endpoint in actions.items()]
+    return Starlette(routes=[Route("/v1/status", status), *routes], exception_handlers={NavdError: _explain})
+
+
+async def _read(request: Request, model: type[Body]) -> Body:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise InputError(f"The request is over {MAX_BODY_BYTES:,} bytes.")
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"Bad request: {'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg']}.") from None
+
+
+async def _departure(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+def _explain(_: Request, error: Exception) -> Response:
+    assert isinstance(error, NavdError)
+    return JSONResponse(error.document(), 400 if isinstance(error, InputError) else 409)

@@ -1,0 +1,148 @@
+"""What an operator can ask for. Control has the last word on each request; the checks here exist to explain."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+
+from appliance.config import Config
+from appliance.console.status import Board
+from appliance.control.ticks import Request
+from appliance.errors import NavdError
+from appliance.ipc import mailbox, stopping
+from appliance.ipc.bus import Bus
+from appliance.ipc.messages import Document, MissionRequest
+from appliance.mission.instructions import check_instruction
+from appliance.mission.ports import Journal
+from appliance.recording.names import new_mission_id
+from appliance.safety.authority import Stamp
+from appliance.safety.faults import FAULTS, Code, Kind
+from appliance.safety.latch import Verb
+
+PATIENCE_S = 3.5  # Under the life of a stamp.
+POLL_S = 0.02
+PROGRESS_S = 0.25
+
+_WHAT_NEXT = {
+    "starting": ("The robot is not moving.", "Wait until `navd status` shows another state."),
+    "disarmed": ("The robot is not moving.", "Run `navd arm`."),
+    "armed": ("The robot is not moving.", "Give it a mission with `navd mission TEXT`."),
+    "running": ("The robot is on a mission.", "Wait for it, or run `navd cancel`."),
+    "paused": ("The robot is not moving.", "Run `navd resume` or `navd cancel`."),
+    "latched": ("The robot is stopped.", "When it is safe, run `navd clear`, then `navd arm`."),
+}
+
+
+class Desk:
+    def __init__(self, config: Config, bus: Bus, journal: Journal) -> None:
+        self.board = Board(config, bus)
+        self._runtime = config.runtime
+        self._journal = journal
+
+    async def stop(self) -> Document:
+        if not all(await asyncio.to_thread(stopping.stop, [self._runtime])):
+            raise NavdError("The stop was not acknowledged.", "The robot may be moving.", "Use the hand remote.")
+        return self.board.document()
+
+    async def clear(self, stamp: Stamp) -> Document:
+        if self.board.state() == "latched":
+            await _until(lambda: not ((roster := self.board.roster.latest()) and roster.trips))
+            await self._ask("clear", "control", Request(Verb.CLEAR, stamp))
+        return self.board.document()
+
+    async def arm(self, stamp: Stamp) -> Document:
+        if self.board.state() in ("armed", "paused", "running"):
+            return self.board.document()
+        await _until(lambda: self.board.state() == "latched" or self._preflight() is None)
+        self._require("arm", "disarmed")
+        if problem := self._preflight():
+            raise problem
+        radius_m = await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("lidar"), "vouch", 1.0)
+        if radius_m is None:
+            raise _refused("arm", Code.LIDAR_STALE)
+        await self._ask("arm", "control", Request(Verb.ARM, stamp))
+        if not await _until(lambda: self.board.state() != "disarmed"):
+            await self.disarm()
+            remedy = "Check that state_dir is writable and its disk is not full."
+            raise NavdError("Cannot arm: the armed mark did not reach the disk.", "The robot is not moving.", remedy)
+        self._require("arm", "armed", "paused")
+        return self.board.document() | {"blind_ring_m": round(radius_m, 2)}
+
+    async def disarm(self) -> Document:
+        await self._ask("disarm", "control", Request(Verb.DISARM))
+        return self.board.document()
+
+    async def resume(self, stamp: Stamp) -> Document:
+        self._require("resume", "paused")
+        await self._ask("resume", "mission", MissionRequest("resume", stamp))
+        return self.board.document()
+
+    async def cancel(self, reason: str, mission_id: str | None = None) -> Document:
+        if (mission := self.board.mission.open) is None or mission_id not in (None, mission["id"]):
+            raise NavdError("Cannot cancel: no mission is open.")
+        # Control first: the robot halts even if the mission process is busy or restarting.
+        await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("control"), Request(Verb.HOLD), PATIENCE_S)
+        await self._ask("cancel", "mission", MissionRequest("cancel", None, mission["id"], reason))
+        await _until(lambda: not self._is_open(mission["id"]))
+        return self.board.document()
+
+    async def start_mission(self, instruction: str, stamp: Stamp) -> Document:
+        check_instruction(instruction)
+        self._require("start a mission", "armed")
+        mission_id = new_mission_id(time.time_ns())
+        await self._ask("start a mission", "mission", MissionRequest("start", stamp, mission_id, instruction))
+        return self.board.mission.open or {"id": mission_id}
+
+    async def follow(self, mission_id: str) -> AsyncIterator[Document]:
+        """The mission's progress, and last its result."""
+        while True:
+            status = self.board.mission
+            if result := next((result for result in status.results if result["id"] == mission_id), None):
+                if not self._is_open(mission_id):
+                    await _until(lambda: self.board.recorded.latest() == mission_id)
+                yield result
+                return
+            if status.open is None or status.open["id"] != mission_id:
+                return
+            yield status.open
+            await _until(lambda: self.board.mission.results != status.results, PROGRESS_S)  # noqa: B023
+
+    def _is_open(self, mission_id: str) -> bool:
+        mission = self.board.mission.open
+        return mission is not None and mission["id"] == mission_id
+
+    def _preflight(self) -> NavdError | None:
+        """Latches are left to the state machine."""
+        roster = self.board.roster.latest()
+        if code := next((code for code in self.board.faults() if FAULTS[code].kind is Kind.PROTECTIVE), None):
+            return _refused("arm", code)
+        if roster is None or roster.unready or self.board.state() == "starting":
+            waiting = ", ".join(roster.unready if roster else ()) or "the sensors"
+            return NavdError(f"Cannot arm: still waiting for {waiting}.", "The robot is not moving.", "Try again.")
+        return None
+
+    def _require(self, action: str, *states: str) -> None:
+        if (state := self.board.state()) not in states:
+            causes = [FAULTS[code].message for code in self.board.faults()]
+            raise NavdError(" ".join([f"Cannot {action}: the daemon is {state}.", *causes]), *_WHAT_NEXT[state])
+
+    async def _ask(self, action: str, process: str, request: object) -> None:
+        await _until(lambda: not ((roster := self.board.roster.latest()) and process in roster.unready))
+        refusal = await asyncio.to_thread(mailbox.ask, self._runtime.mailbox(process), request, PATIENCE_S)
+        self._journal("operator", {"request": action, "refusal": refusal})
+        if refusal is None:
+            raise NavdError(f"The {process} process did not answer.", remedy="See `navd status`, or run `navd stop`.")
+        if refusal:
+            raise NavdError(f"Cannot {action}. {refusal}", _WHAT_NEXT[self.board.state()][0], "See `navd status`.")
+
+
+def _refused(action: str, code: Code) -> NavdError:
+    return NavdError(f"Cannot {action}. {FAULTS[code].message}", "The robot is not moving.", FAULTS[code].remedy)
+
+
+async def _until(condition: Callable[[], bool], patience_s: float = PATIENCE_S) -> bool:
+    deadline = time.monotonic() + patience_s
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        await asyncio.sleep(POLL_S)
+    return True

@@ -1,0 +1,79 @@
+"""The daemon's state, put together from what its processes publish."""
+
+import time
+
+from appliance.config import Config
+from appliance.control.orders import Report
+from appliance.ipc import channels
+from appliance.ipc.bus import Bus
+from appliance.ipc.messages import Document, MissionStatus
+from appliance.safety.faults import FAULTS, Code, Kind, describe
+from appliance.safety.latch import Mode
+
+SENSOR_PATIENCE_S = 10.0  # After this, a daemon whose robot is silent is `disarmed`, and its faults say why.
+
+
+class Board:
+    def __init__(self, config: Config, bus: Bus) -> None:
+        self.roster = bus.reader(channels.ROSTER)
+        self.recorded = bus.reader(channels.RECORDED)
+        self._config = config
+        self._reports = bus.reader(channels.REPORT)
+        self._missions = bus.reader(channels.MISSION)
+        self._body = bus.reader(channels.BODY)
+        self._policy = bus.reader(channels.POLICY)
+        self._started = False
+
+    @property
+    def mission(self) -> MissionStatus:
+        return self._missions.latest() or MissionStatus("", "The mission process has not started.", None, ())
+
+    @property
+    def report(self) -> Report | None:
+        return self._reports.latest()
+
+    def faults(self) -> tuple[Code, ...]:
+        """The watchdog's too, since control cannot report its own loss."""
+        report, roster = self.report, self.roster.latest()
+        return tuple(dict.fromkeys((*(report.faults if report else ()), *(roster.trips if roster else ()))))
+
+    def state(self) -> str:
+        report, mission = self.report, self.mission.open
+        if report is None or self._is_starting(report):
+            return "starting"
+        if any(FAULTS[code].kind is Kind.LATCHED for code in self.faults()):
+            return "latched"
+        if report.mode in (Mode.DISARMED, Mode.ARMING):
+            return "disarmed"
+        if mission is None:
+            return "armed"
+        return "running" if report.mode is Mode.RUNNING or mission["ending"] else "paused"
+
+    def document(self) -> Document:
+        report, roster, mission = self.report, self.roster.latest(), self.mission
+        body, policy = self._body.latest(), self._policy.latest()
+        grant = report.grant if report else None
+        return {
+            "state": self.state(),
+            "faults": [describe(code) for code in self.faults()],
+            "authority": {"holder": grant.holder if grant else None, "version": report.version if report else 0},
+            "pose": report.pose.document() if report and report.pose else None,
+            "processes": roster.pids if roster else {},
+            "waiting_for": roster.unready if roster else (),
+            "realtime": roster is not None and roster.realtime,
+            "robot": {"model": self._config.robot.model, "bridge": self._config.robot.bridge},
+            "battery": round(body.battery, 3) if body else None,
+            "gate": {"sent": report.sent._asdict(), "reason": report.reason} if report else None,
+            "planner": {"name": mission.planner, "trouble": mission.link_trouble},
+            "policy": policy.name if policy else None,
+            "mission": mission.open,
+            "stamp": report.stamp if report else None,
+        }
+
+    def _is_starting(self, report: Report) -> bool:
+        roster = self.roster.latest()
+        if roster and roster.ready_ns and not self._started:
+            sensing = not any(FAULTS[code].kind is Kind.PROTECTIVE for code in report.faults)
+            settled = sensing and not (self._config.planner is None and self.mission.link_trouble)
+            self._started = settled or time.monotonic_ns() - roster.ready_ns > SENSOR_PATIENCE_S * 1e9
+        return not self._started

@@ -1,0 +1,40 @@
+"""What goes into one control tick, and what comes out."""
+
+from typing import NamedTuple
+
+from appliance.control.orders import Order, Report
+from appliance.safety.authority import Stamp
+from appliance.safety.faults import Code
+from appliance.safety.latch import Verb
+from firmware_bridge.geometry import Twist
+from firmware_bridge.interfaces import BodyState
+
+TICK_NS = 5_000_000
+
+
+class Request(NamedTuple):
+    verb: Verb
+    stamp: Stamp | None = None
+
+
+class Mandate(NamedTuple):
+    """A change of the standing order."""
+
+    order: Order | None
+
+
+class Inputs(NamedTuple):
+    """What arrived since the last tick."""
+
+    now_ns: int
+    state: BodyState | None = None
+    mandate: Mandate | None = None
+    stops: tuple[Code, ...] = ()
+    requests: tuple[Request, ...] = ()
+    marked: Stamp | None = None  # When the armed mark was last known to be on disk.
+
+
+class Outputs(NamedTuple):
+    twist: Twist | None  # For the robot. None is silence, which leaves it to the hand remote.
+    report: Report
+    refusals: tuple[str, ...]  # One for each request; empty where it was carried out.

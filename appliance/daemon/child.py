@@ -1,0 +1,107 @@
+"""What every child of the watchdog has, and its entry point."""
+
+import importlib
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
+from appliance.config import Config
+from appliance.daemon.processes import PROCESSES, Process
+from appliance.daemon.realtime import enter_realtime
+from appliance.errors import NavdError
+from appliance.ipc import channels
+from appliance.ipc.bus import Bus
+from appliance.ipc.messages import Event, Pulse
+from firmware_bridge.bodies import BODIES
+
+ORPHANED_AFTER_NS = 5_000_000_000  # Of the watchdog's silence.
+
+
+class Inheritance(BaseModel):
+    """A child gets the settings in force, so a file that was edited since cannot affect a restart."""
+
+    config: Config
+    watchdog_pid: int
+    descriptors: dict[str, tuple[int, int]]
+    api_descriptor: int
+
+
+class EventLog:
+    """One process's events, on their way to the recorder."""
+
+    def __init__(self, bus: Bus, process: str) -> None:
+        self._events = bus.writer(channels.EVENTS[process])
+
+    def __call__(self, topic: str, event: Mapping[str, object]) -> None:
+        try:
+            self._events.send(Event(time.monotonic_ns(), topic, dict(event)))
+        except (ValueError, OverflowError) as error:  # A planner can send more, or stranger, than an entry holds.
+            self._events.send(Event(time.monotonic_ns(), topic, {"not_recorded": str(error)[:200]}))
+
+
+class Child:
+    def __init__(self, process: Process, inheritance: Inheritance) -> None:
+        self.config = inheritance.config
+        self.runtime = self.config.runtime
+        self.body = BODIES[self.config.robot.model]
+        self.api_descriptor = inheritance.api_descriptor
+        self.bus = Bus(inheritance.descriptors)
+        self.journal = EventLog(self.bus, process.name)
+        self.roster = self.bus.reader(channels.ROSTER)
+        self._process = process
+        self._watchdog_pid = inheritance.watchdog_pid
+        self._pulses = self.bus.writer(channels.PULSES[process.name])
+        self._realtime = False
+        self._dismissed = False
+        signal.signal(signal.SIGTERM, self._dismiss)
+
+    def enter_realtime(self) -> None:
+        self.roster.news()  # The first message of a kind is slow to decode.
+        self._realtime = self._process.priority is not None and enter_realtime(self._process.priority)
+
+    def beat(self, busy_s: float = 0.0) -> bool:
+        """Show progress, and learn whether to go on. The first beat says that this child is ready."""
+        self._pulses.send(Pulse(os.getpid(), busy_s, self._realtime))
+        return not (self._dismissed or self.is_orphaned())
+
+    def is_orphaned(self, silence_ns: int = ORPHANED_AFTER_NS) -> bool:
+        roster = self.roster.latest()
+        silent = roster is not None and time.monotonic_ns() - roster.stamp_ns > silence_ns
+        return silent or os.getppid() != self._watchdog_pid
+
+    def is_leaving_with_daemon(self) -> bool:
+        """As against being ended alone, after which it is restarted."""
+        roster = self.roster.latest()
+        return (roster is not None and roster.leaving) or os.getppid() != self._watchdog_pid
+
+    def fail(self, error: NavdError) -> None:
+        self._pulses.send(Pulse(os.getpid(), failure=str(error)[:4000]))
+
+    def _dismiss(self, *_: object) -> None:
+        self._dismissed = True
+
+
+def log_to_stderr(process: str) -> None:
+    logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {process}: %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+
+
+def main(name: str, inheritance: str) -> None:
+    log_to_stderr(name)
+    process = next(process for process in PROCESSES if process.name == name)
+    os.nice(process.niceness)
+    child = Child(process, Inheritance.model_validate_json(inheritance))
+    try:
+        importlib.import_module(f"appliance.daemon.{name}").run(child)
+    except NavdError as error:
+        child.fail(error)
+        sys.exit(error.exit_code)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], os.environ.pop("NAVD_INHERITANCE"))

@@ -1,0 +1,102 @@
+"""The 200 Hz loop. One thread; no SDK, no disk, and no call that can block."""
+
+import select
+import time
+
+from pydantic import TypeAdapter
+
+from appliance.control.controller import Controller
+from appliance.control.ticks import TICK_NS, Inputs, Request
+from appliance.daemon.child import Child
+from appliance.ipc import channels
+from appliance.ipc.codec import typed
+from appliance.ipc.mailbox import Mailbox
+from appliance.ipc.messages import Snapshot, TickRecord, Velocity
+from appliance.safety.faults import FAULTS, Code, Kind
+from appliance.safety.latch import Verb
+from appliance.terrain import zone
+
+COMMAND_LIFETIME_NS = 100_000_000
+WATCHDOG_SILENCE_NS = 1_000_000_000
+SNAPSHOT_PERIOD_NS = 1_000_000_000
+FAREWELL_NS = 2_000_000_000  # The longest that it stays to see the robot come to rest.
+
+_REQUEST = typed(Request)
+_CONTROLLER = TypeAdapter(Controller)
+
+
+class ControlLoop:
+    def __init__(self, child: Child) -> None:
+        bus = child.bus
+        self._child = child
+        self._states = bus.reader(channels.BODY)
+        self._grids = bus.reader(channels.GRIDS)
+        self._mandates = bus.reader(channels.MANDATE).skip_backlog()
+        self._velocities = bus.writer(channels.VELOCITY)
+        self._reports = bus.writer(channels.REPORT)
+        self._ticks = bus.writer(channels.TICKS)
+        self._snapshots = bus.writer(channels.SNAPSHOTS)
+        self._stops = Mailbox(child.runtime.stop_socket("control"))
+        self._requests = Mailbox(child.runtime.mailbox("control"))
+        for codec in (_REQUEST, channels.BODY.codec, channels.MANDATE.codec):
+            codec.warm_up()
+
+        self._controller = Controller(child.body, epoch=time.monotonic_ns() // 1000)
+        self._due_ns = self._snapshot_ns = 0
+        roster = child.roster.latest()
+        for code in roster.trips if roster else ():
+            if FAULTS[code].kind is Kind.LATCHED:  # An inherited latch is no new stop, so it sends nothing.
+                self._controller.latch.trip(code, time.monotonic_ns())
+
+    def run(self) -> None:
+        self._due_ns = time.monotonic_ns()
+        self._tick(self._wait())
+        while self._child.beat():
+            self._tick(self._wait())
+        leave_ns = time.monotonic_ns() + FAREWELL_NS
+        while self._tick(self._wait(), Request(Verb.DISARM)) and time.monotonic_ns() < leave_ns:
+            pass
+
+    def _wait(self) -> int | None:
+        """Sleep until the next tick and return its lateness. A stop cuts the sleep short, and gives None."""
+        select.select([self._stops], [], [], max(self._due_ns - time.monotonic_ns(), 0) / 1e9)
+        late_ns = time.monotonic_ns() - self._due_ns
+        if late_ns < 0:
+            return None
+        self._due_ns += (late_ns // TICK_NS + 1) * TICK_NS  # Missed ticks are not made up.
+        return late_ns
+
+    def _tick(self, late_ns: int | None, *own_requests: Request) -> bool:
+        """Returns whether the robot is still being sent commands."""
+        letters, stop_letters = self._requests.collect(), self._stops.collect()
+        requests = (*(_REQUEST.decode(letter.payload) for letter in letters), *own_requests)
+        roster, grid = self._child.roster.latest(), self._grids.latest()
+        state, mandate = self._states.news(), self._mandates.news()
+        stops = [Code.ESTOP] if stop_letters else []
+        if roster:
+            causes = self._controller.latch.causes
+            stops += [code for code in roster.trips if not (code is Code.ESTOP and code in causes)]
+        if self._child.is_orphaned(WATCHDOG_SILENCE_NS):
+            stops.append(Code.WATCHDOG_LOST)
+
+        inputs = Inputs(time.monotonic_ns(), state, mandate, tuple(stops), requests, roster.marked if roster else None)
+        outputs = self._controller.tick(inputs, grid)
+        self._velocities.send(Velocity(outputs.twist, inputs.now_ns + COMMAND_LIFETIME_NS))
+        self._reports.send(outputs.report)
+
+        for letter in stop_letters:
+            letter.answer(True)
+        for letter, refusal in zip(letters, outputs.refusals, strict=False):
+            letter.answer(refusal)
+        self._ticks.send(TickRecord(inputs, grid.stamp_ns if grid else None, outputs, late_ns))
+        if inputs.now_ns - self._snapshot_ns >= SNAPSHOT_PERIOD_NS:
+            self._snapshot_ns = inputs.now_ns
+            self._snapshots.send(Snapshot(inputs.now_ns, _CONTROLLER.dump_json(self._controller)))
+        return outputs.twist is not None
+
+
+def run(child: Child) -> None:
+    zone.warm_up()
+    loop = ControlLoop(child)
+    child.enter_realtime()
+    loop.run()

@@ -1,0 +1,66 @@
+"""The folders, lock and API socket that one daemon occupies."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import socket
+import stat
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from appliance.config import Config
+from appliance.errors import InputError, NavdError
+from appliance.locations import Runtime
+
+VACATING_S = 4.0  # The children of a killed watchdog stop the robot before they exit.
+
+
+class Premises(NamedTuple):
+    lock: IO[str]
+    api: socket.socket  # Held by the watchdog, so that requests queue while the console restarts.
+
+
+@contextlib.contextmanager
+def occupy(config: Config, config_file: Path) -> Iterator[Premises]:
+    runtime = config.runtime
+    try:
+        config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        config.recordings.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot use {error.filename} for state: {error.strerror}.") from None
+    _make_private(runtime.folder)
+    with runtime.lock.open("a") as lock, socket.socket(socket.AF_UNIX) as api:
+        _take(lock, runtime, config.state_dir)
+        for leftover in runtime.folder.iterdir():
+            if leftover != runtime.lock:
+                leftover.unlink()
+        runtime.config_link.symlink_to(config_file)
+        api.bind(str(runtime.api))
+        api.listen()
+        try:
+            yield Premises(lock, api)
+        finally:
+            shutil.rmtree(runtime.folder, ignore_errors=True)
+
+
+def _make_private(folder: Path) -> None:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
+        remedy = "If no other user runs navd on this state_dir, remove it."
+        raise NavdError(f"{folder} exists, and is not this user's private folder.", remedy=remedy)
+
+
+def _take(lock: IO[str], runtime: Runtime, state_dir: Path) -> None:
+    deadline = time.monotonic() + VACATING_S
+    while time.monotonic() < deadline:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if runtime.lock.exists():  # Not removed by a daemon that was leaving.
+                return
+            break
+        time.sleep(0.05)
+    raise NavdError(f"Another daemon is using {state_dir}.", remedy="Stop that one, or choose another state_dir.")

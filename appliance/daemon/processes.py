@@ -1,0 +1,36 @@
+"""The daemon at a glance. Children are spawned, never forked, and a restarted child holds no authority."""
+
+from typing import NamedTuple
+
+from appliance.config import Config
+from appliance.safety.faults import Code
+
+WATCHDOG_PRIORITY = 82
+
+
+class Process(NamedTuple):
+    name: str  # Its loop is `run` in the module of this name.
+    silence_s: float  # After this long without progress it is killed and restarted.
+    on_loss: Code | None = None
+    priority: int | None = None  # Under SCHED_FIFO.
+    niceness: int = 0
+    start_s: float = 120.0
+
+
+PROCESSES = (
+    Process("control", silence_s=0.3, on_loss=Code.CONTROL_LOST, priority=80),
+    Process("body", silence_s=0.3, on_loss=Code.BODY_LOST, priority=81),
+    Process("lidar", silence_s=2.0, priority=40),  # Without it the grid goes stale, which stops motion.
+    Process("cameras", silence_s=5.0),
+    Process("policy", silence_s=3.0, on_loss=Code.POLICY_LOST, niceness=5, start_s=900.0),
+    Process("mission", silence_s=4.0, on_loss=Code.GRANT_LAPSED),
+    Process("planner", silence_s=5.0),
+    Process("recorder", silence_s=15.0),
+    Process("console", silence_s=5.0),
+)
+
+
+def processes_for(config: Config) -> list[Process]:
+    """The VLA runs only if there is one, and the offline planner only if there is no other."""
+    needless = {"policy": not config.policy.configured, "planner": config.planner is not None}
+    return [process for process in PROCESSES if not needless.get(process.name)]

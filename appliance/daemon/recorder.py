@@ -1,0 +1,123 @@
+"""Copies every channel into MCAP. When it falls behind, messages are dropped and counted; nobody waits for it."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from appliance.control.orders import Report
+from appliance.daemon.child import Child
+from appliance.ipc import channels
+from appliance.ipc.messages import Event, Snapshot, TickRecord
+from appliance.recording.recorder import Recorder
+from appliance.safety.faults import FAULTS, Kind, describe
+from appliance.safety.latch import Mode
+from engines.manifest import read_manifest
+
+PERIOD_S = 0.05
+
+
+class RecorderLoop:
+    def __init__(self, child: Child, recorder: Recorder) -> None:
+        bus = child.bus
+        self._recorder = recorder
+        self._missions = bus.reader(channels.MISSION)
+        self._recorded = bus.writer(channels.RECORDED)
+        self._ticks = bus.reader(channels.TICKS)
+        self._snapshots = bus.reader(channels.SNAPSHOTS)
+        self._grids = bus.reader(channels.GRIDS)
+        self._sensors: list[tuple[Any, Callable[[Any], None]]] = [
+            (bus.reader(channels.BODY), recorder.body),
+            (bus.reader(channels.CLOUDS), recorder.cloud),
+            (bus.reader(channels.VIEWS), recorder.views),
+            *((bus.reader(channel), self._event) for channel in channels.EVENTS.values()),
+        ]
+        self._readers = [self._ticks, self._snapshots, self._grids, *(reader for reader, _ in self._sensors)]
+        for reader in self._readers:
+            reader.skip_backlog()
+        self._open_id: str | None = None
+        self._report: Report | None = None
+
+    def step(self) -> None:
+        # Looking at the mission on both sides of the reading puts all of its messages in its file.
+        has_ended = self._mission_id() != self._open_id
+        ticks, snapshots, grids = self._ticks.drain(), self._snapshots.drain(), self._grids.drain()
+        sensed = [(reader.drain(), write) for reader, write in self._sensors]
+        if self._open_id is None and (mission_id := self._mission_id()):
+            self._open_id, has_ended = mission_id, False
+            self._recorder.open_mission(mission_id, time.monotonic_ns())
+
+        # Replay needs a tick's grid before it, and a snapshot after the tick that it follows.
+        gate: list[tuple[int, int, Callable[[], None]]] = [
+            *((grid.stamp_ns, 0, partial(self._recorder.grid, grid)) for grid in grids),
+            *((tick.inputs.now_ns, 1, partial(self._tick, tick)) for tick in ticks),
+            *((snapshot.stamp_ns, 2, partial(self._snapshot, snapshot)) for snapshot in snapshots),
+        ]
+        for *_, write_next in sorted(gate, key=lambda entry: entry[:2]):
+            write_next()
+        for messages, write in sensed:
+            for message in messages:
+                write(message)
+
+        now_ns = time.monotonic_ns()
+        for reader in self._readers:
+            if reader.dropped:
+                self._recorder.dropped(reader.name, reader.dropped, now_ns)
+                reader.dropped = 0
+        if has_ended and self._open_id:
+            self._recorder.close_mission(now_ns)
+            self._recorded.send(self._open_id)
+            self._open_id = None
+        self._recorder.flush(now_ns)
+
+    def _mission_id(self) -> str | None:
+        status = self._missions.latest()
+        return status.open["id"] if status and status.open else None
+
+    def _event(self, event: Event) -> None:
+        self._recorder.event(event.topic, event.stamp_ns, event.document)
+
+    def _snapshot(self, snapshot: Snapshot) -> None:
+        self._recorder.gate_state(snapshot.stamp_ns, json.loads(snapshot.json))
+
+    def _tick(self, tick: TickRecord) -> None:
+        now_ns, report = tick.inputs.now_ns, tick.outputs.report
+        before, self._report = self._report or report, report
+        self._recorder.tick(now_ns, _named(tick))
+        if report.mode is not before.mode:
+            self._recorder.event("mode", now_ns, {"mode": report.mode})
+        for code in report.faults:
+            if code not in before.faults:
+                self._recorder.event("fault", now_ns, describe(code))
+                latched = FAULTS[code].kind is Kind.LATCHED
+                if latched or (before.mode in (Mode.ARMED, Mode.RUNNING) and not before.faults):
+                    self._recorder.stopped(now_ns, latched)
+
+
+def _named(value: Any) -> Any:
+    """Named tuples as objects, so that a viewer can plot `outputs.report.sent.vx`."""
+    if not isinstance(value, tuple):
+        return value
+    items = [_named(item) if isinstance(item, tuple) else item for item in value]
+    return dict(zip(value._fields, items, strict=True)) if hasattr(value, "_fields") else items
+
+
+def run(child: Child) -> None:
+    config = child.config
+    provenance = {
+        "navd": version("navd"),
+        "robot": config.robot.model,
+        "bridge": config.robot.bridge,
+        "config_sha256": config.digest(),
+        "engine_sha256": read_manifest(config.policy.engine).digest if config.policy.engine else "",
+    }
+    recorder = Recorder(config.recordings, config.recording, provenance, time.time_ns() - time.monotonic_ns())
+    with contextlib.closing(recorder):
+        loop = RecorderLoop(child, recorder)
+        while child.beat():
+            loop.step()
+            time.sleep(PERIOD_S)
+        loop.step()

@@ -1,0 +1,48 @@
+"""What a mission leaves beside its recording: the map, the last views, and its result."""
+
+import io
+import json
+import logging
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from appliance.ipc.messages import Document
+from appliance.mission.mission import Mission
+from appliance.recording.names import mission_path
+from appliance.storage import write_atomically
+
+VERSION = 1
+
+log = logging.getLogger(__name__)
+
+
+def store_result(folder: Path, mission: Mission, result: Document) -> Document:
+    """Returns the result with the paths added. A picture that could not be made or stored has None."""
+    recording = mission_path(folder, mission.id)
+    result = result | {
+        "recording": str(recording),
+        "map": _store_picture(recording.with_suffix(".map.png"), mission.map_picture(), "PNG"),
+        "final_views": _store_picture(recording.with_suffix(".views.jpg"), mission.final_views_picture(), "JPEG"),
+    }
+    _store(recording.with_suffix(".json"), json.dumps({"version": VERSION} | result, indent=2).encode())
+    return result
+
+
+def _store_picture(file: Path, picture: NDArray[np.uint8] | None, kind: str) -> str | None:
+    if picture is None:
+        return None
+    encoded = io.BytesIO()
+    Image.fromarray(picture).save(encoded, kind, quality=90)
+    return _store(file, encoded.getvalue())
+
+
+def _store(file: Path, content: bytes) -> str | None:
+    try:
+        write_atomically(file, content)
+    except OSError as error:
+        log.error("Cannot write %s: %s.", file, error.strerror)
+        return None
+    return str(file)

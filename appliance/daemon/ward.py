@@ -1,0 +1,79 @@
+"""One child process, as the watchdog holds it."""
+
+import os
+import subprocess
+import sys
+
+from appliance.daemon.child import Inheritance
+from appliance.daemon.processes import Process
+from appliance.daemon.supervision import Vigil
+from appliance.ipc import channels
+from appliance.ipc.bus import Bus
+
+# One thread each: pools that spin on every core would starve the loops that matter.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+
+
+class Ward:
+    def __init__(self, process: Process, inheritance: Inheritance, lock: int) -> None:
+        self.process = process
+        self.vigil = Vigil(process)
+        self.has_been_ready = False
+        self._inheritance = inheritance
+        self._lock = lock
+        self._pulses = Bus(inheritance.descriptors).reader(channels.PULSES[process.name])
+        self._running: subprocess.Popen[bytes] | None = None
+        self._killed: subprocess.Popen[bytes] | None = None
+        self._start_at = 0.0
+
+    @property
+    def pid(self) -> int | None:
+        return self._running.pid if self._running else None
+
+    @property
+    def is_ready(self) -> bool:
+        return self.vigil.pulse is not None
+
+    def start_if_due(self, now: float) -> None:
+        if self._running or now < self._start_at or (self._killed and self._killed.poll() is None):
+            return
+        inheritance = self._inheritance
+        shared = [descriptor for pair in inheritance.descriptors.values() for descriptor in pair]
+        api = [inheritance.api_descriptor] if self.process.name == "console" else []
+        self._running = subprocess.Popen(
+            [sys.executable, "-P", "-m", "appliance.daemon.child", self.process.name],
+            env=os.environ | _ONE_THREAD | {"NAVD_INHERITANCE": inheritance.model_dump_json()},
+            stdin=subprocess.DEVNULL,
+            pass_fds=[self._lock, *shared, *api],
+            start_new_session=True,  # Ctrl-C reaches only the watchdog, which stops the robot before anything exits.
+        )
+
+    def trouble(self, step_s: float) -> str:
+        """What has gone wrong with the child, if anything."""
+        if self._running is None:
+            return ""
+        status = self._running.poll()
+        pulse = self._pulses.news()
+        if pulse and pulse.pid != self._running.pid:
+            pulse = None
+        if pulse and pulse.failure:
+            return f"failed: {pulse.failure.rstrip('.')}"
+        if status is not None:
+            return f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+        hung = self.vigil.has_hung(pulse, step_s)
+        self.has_been_ready |= self.is_ready
+        return "stopped making progress" if hung else ""
+
+    def kill(self, now: float) -> None:
+        """A frozen child is killed rather than waited for, so that it cannot thaw and act on old commands."""
+        if self._running:
+            self._running.kill()
+            self._killed, self._running = self._running, None
+            self._start_at = now + self.vigil.lost()
+
+    def dismiss(self) -> None:
+        if self._running:
+            self._running.terminate()
+
+    def has_exited(self) -> bool:
+        return all(child is None or child.poll() is not None for child in (self._running, self._killed))

@@ -1,0 +1,194 @@
+"""The daemon's main process: it starts the others, checks their progress, keeps the latch, and can stop the robot alone."""
+
+import logging
+import os
+import select
+import signal
+import time
+from collections.abc import Callable
+
+from appliance.config import Config
+from appliance.control.ticks import Request
+from appliance.daemon.child import EventLog, Inheritance
+from appliance.daemon.mark import Mark, MarkKeeper, causes_at_boot, mark_file
+from appliance.daemon.premises import Premises
+from appliance.daemon.processes import WATCHDOG_PRIORITY, processes_for
+from appliance.daemon.realtime import enter_realtime
+from appliance.daemon.supervision import Custody
+from appliance.daemon.ward import Ward
+from appliance.errors import NavdError
+from appliance.ipc import channels, mailbox
+from appliance.ipc.bus import Bus
+from appliance.ipc.messages import Roster
+from appliance.safety.authority import Stamp
+from appliance.safety.faults import FAULTS, Code, Kind
+from appliance.safety.latch import Mode, Verb
+from firmware_bridge.interfaces import Bridge
+
+PERIOD_S = 0.02
+BRAKING_S = 2.0
+PARTING_S = 3.0
+
+# The mission writes its result before the console that serves it goes, and the recorder sees everything to the end.
+_PARTING_ORDER = (
+    ("mission",),
+    ("control", "body", "lidar", "cameras", "policy", "planner"),
+    ("recorder",),
+    ("console",),
+)
+
+log = logging.getLogger(__name__)
+
+
+class Watchdog:
+    def __init__(self, config: Config, bridge: Bridge, premises: Premises) -> None:
+        bus = Bus.create(channels.ALL)
+        inheritance = Inheritance(
+            config=config, watchdog_pid=os.getpid(), descriptors=bus.descriptors, api_descriptor=premises.api.fileno()
+        )
+        self._runtime = config.runtime
+        self._wards = [Ward(process, inheritance, premises.lock.fileno()) for process in processes_for(config)]
+        self._rosters = bus.writer(channels.ROSTER)
+        self._reports = bus.reader(channels.REPORT)
+        self._journal = EventLog(bus, "watchdog")
+        self._stops = mailbox.Mailbox(self._runtime.stop_socket("watchdog"))
+        self._unanswered: list[mailbox.Letter] = []
+        for channel in (channels.REPORT, *channels.PULSES.values()):
+            channel.codec.warm_up()
+
+        causes = causes_at_boot(mark_file(config.state_dir))
+        self._custody = Custody(pending=list(causes))
+        self._keeper = MarkKeeper(mark_file(config.state_dir), Mark(causes) if causes else None)
+        self._mark_is_true = True
+        self._marked: Stamp | None = None
+
+        self._realtime = enter_realtime(WATCHDOG_PRIORITY)
+        self._brake = bridge.brake()
+        enter_realtime(WATCHDOG_PRIORITY, inherited=False)  # The brake's threads have it; children must ask for it.
+        self._braking_until = 0.0
+        self._stepped = time.monotonic()
+        self._leaving = False
+        self._ready_ns: int | None = None
+
+    def run(self) -> None:
+        """Until SIGTERM, or until a child fails before it has ever been ready."""
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._leave)
+        if not self._realtime:
+            log.warning("Running at normal priority, so stops are slower: SCHED_FIFO needs CAP_SYS_NICE.")
+        try:
+            while not self._leaving:
+                self._supervise(self._step())
+        finally:
+            self._shut_down()
+
+    def _leave(self, *_: object) -> None:
+        self._leaving = True
+
+    def _step(self) -> float:
+        """Everything but the care of children. Returns the time since the last step."""
+        select.select([self._stops], [], [], PERIOD_S)
+        if stops := self._stops.collect():
+            self._brake.stop()
+            self._custody.trip(Code.ESTOP)
+            self._unanswered += stops
+            if self._custody.report is None:  # Control is not there to see the stop through.
+                self._braking_until = time.monotonic() + BRAKING_S
+        if self._is_braking():
+            self._brake.stop()
+        if self._ward("control").is_ready and (report := self._reports.news()):
+            self._custody.hear(report)
+        self._keep_mark()
+        self._publish_roster()
+        now, then = time.monotonic(), self._stepped
+        self._stepped = now
+        return now - then
+
+    def _keep_mark(self) -> None:
+        mark, report = self._custody.mark, self._custody.report
+        self._mark_is_true = self._keeper.wish(mark)
+        self._marked = report.stamp if self._mark_is_true and mark is not None and report else None
+        for letter in self._unanswered if self._mark_is_true else ():
+            letter.answer(True)
+        self._unanswered = [letter for letter in self._unanswered if not self._mark_is_true and letter.is_awaited()]
+
+    def _publish_roster(self) -> None:
+        pids = {"watchdog": os.getpid()} | {ward.process.name: ward.pid for ward in self._wards if ward.pid}
+        unready = tuple(ward.process.name for ward in self._wards if not ward.is_ready)
+        # A cause lasts until its process is back and the zeros have ended, and until then `clear` is refused.
+        lasting = [
+            code
+            for ward in self._wards
+            if (code := ward.process.on_loss) in self._custody.causes and (not ward.is_ready or self._is_braking())
+        ]
+        pulses = [ward.vigil.pulse for ward in self._wards if ward.process.priority]
+        realtime = self._realtime and all(pulse.realtime for pulse in pulses if pulse)
+        trips = (*self._custody.pending, *lasting)
+        self._rosters.send(
+            Roster(time.monotonic_ns(), pids, unready, realtime, trips, self._marked, self._ready_ns, self._leaving)
+        )
+        if not unready and self._ready_ns is None:
+            self._ready_ns = time.monotonic_ns()
+            log.info("Ready, and %s.", "latched" if self._custody.causes else "disarmed")
+
+    def _supervise(self, step_s: float) -> None:
+        for ward in self._wards:
+            if trouble := ward.trouble(step_s):
+                self._lose(ward, trouble)
+            else:
+                ward.start_if_due(time.monotonic())
+
+    def _lose(self, ward: Ward, trouble: str) -> None:
+        name, code = ward.process.name, ward.process.on_loss
+        ward.kill(time.monotonic())
+        if not ward.has_been_ready:
+            raise NavdError(f"The {name} process {trouble}.", "The daemon did not start.")
+        if code and FAULTS[code].kind is Kind.LATCHED:
+            self._brake_if_moving()
+        if name == "control":
+            self._custody.lose_control()
+            self._reports.skip_backlog()
+        if code:
+            self._custody.trip(code)
+        self._journal("process_lost", {"process": name, "trouble": trouble})
+        log.error("The %s process %s. Restarting it.", name, trouble)
+
+    def _brake_if_moving(self) -> None:
+        """A robot that navd is not driving belongs to the hand remote, and is sent nothing."""
+        report = self._custody.report
+        if report and (report.mode in (Mode.ARMED, Mode.RUNNING) or report.commanding):
+            self._brake.stop()
+            self._braking_until = time.monotonic() + BRAKING_S
+
+    def _is_braking(self) -> bool:
+        return time.monotonic() < self._braking_until
+
+    def _ward(self, name: str) -> Ward:
+        return next(ward for ward in self._wards if ward.process.name == name)
+
+    def _shut_down(self) -> None:
+        log.info("Stopping.")
+        self._leaving = True
+        if reply := mailbox.post(self._runtime.mailbox("control"), Request(Verb.DISARM)):
+            reply.close()
+        self._brake_if_moving()  # By both routes, since control or body may be what has just failed.
+        self._step_until(lambda: (report := self._custody.report) is None or not report.commanding)
+        if (report := self._custody.report) and report.mode in (Mode.DISARMED, Mode.LATCHED) and not report.commanding:
+            self._braking_until = 0.0
+        for names in _PARTING_ORDER:
+            self._part_with([ward for ward in self._wards if ward.process.name in names])
+        self._step_until(lambda: self._mark_is_true and not self._is_braking())
+        self._brake.close()
+
+    def _part_with(self, wards: list[Ward]) -> None:
+        for ward in wards:
+            ward.dismiss() if ward.is_ready else ward.kill(0.0)
+        self._step_until(lambda: all(ward.has_exited() for ward in wards))
+        for ward in wards:
+            ward.kill(0.0)
+
+    def _step_until(self, done: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + PARTING_S
+        self._step()
+        while not done() and time.monotonic() < deadline:
+            self._step()

@@ -1,0 +1,51 @@
+"""Every shared-memory channel. Each has one writer, named in the comment beside it."""
+
+from typing import Any
+
+from appliance.control.orders import Report
+from appliance.control.ticks import Mandate
+from appliance.ipc import codec
+from appliance.ipc.bus import Channel
+from appliance.ipc.codec import Codec, typed
+from appliance.ipc.messages import (
+    Event,
+    MissionStatus,
+    PolicyAnswer,
+    PolicyIdentity,
+    PolicyRequest,
+    Pulse,
+    Roster,
+    Snapshot,
+    TickRecord,
+    Velocity,
+)
+from appliance.terrain.grid import Grid
+
+KB = 1024
+MB = 1024 * KB
+
+ROSTER = Channel("roster", typed(Roster), 4 * KB)  # watchdog
+REPORT = Channel("report", typed(Report), 4 * KB)  # control
+VELOCITY = Channel("velocity", typed(Velocity), KB, wakes=True)  # control
+TICKS = Channel("ticks", typed(TickRecord), 16 * KB, entries=1024)  # control
+SNAPSHOTS = Channel("snapshots", typed(Snapshot), 256 * KB, entries=8)  # control
+BODY = Channel("body", codec.BODY_STATE, 256, entries=1024)  # body
+CLOUDS = Channel("clouds", codec.CLOUD, MB, entries=32)  # lidar
+GRIDS = Channel("grids", Codec(Grid.to_bytes, Grid.from_bytes), 512 * KB, entries=48)  # lidar
+VIEWS = Channel("views", codec.VIEWS, 12 * MB, entries=8)  # cameras
+MANDATE = Channel("mandate", typed(Mandate), 8 * KB)  # mission
+MISSION = Channel("mission", typed(MissionStatus), 256 * KB)  # mission
+POLICY_REQUESTS = Channel("policy_requests", typed(PolicyRequest), 13 * MB, entries=8, wakes=True)  # mission
+POLICY_ANSWERS = Channel("policy_answers", typed(PolicyAnswer), 16 * KB, entries=8)  # policy
+POLICY = Channel("policy", typed(PolicyIdentity), 16 * KB)  # policy
+RECORDED = Channel("recorded", typed(str), KB)  # recorder: the mission whose file it closed last
+
+_CHILDREN = ("control", "body", "lidar", "cameras", "policy", "mission", "planner", "recorder", "console")
+PULSES = {name: Channel(f"pulse.{name}", typed(Pulse), 16 * KB) for name in _CHILDREN}
+EVENTS = {name: Channel(f"events.{name}", typed(Event), 128 * KB, entries=128) for name in ("watchdog", *_CHILDREN)}
+
+ALL: tuple[Channel[Any], ...] = (
+    *(value for value in list(globals().values()) if isinstance(value, Channel)),
+    *PULSES.values(),
+    *EVENTS.values(),
+)

@@ -1,0 +1,71 @@
+"""The operator API's client. It uses the standard library's HTTP, which loads in a fraction of httpx's time."""
+
+import contextlib
+import http.client
+import json
+import socket
+from collections.abc import Iterator
+from typing import Any
+
+from appliance.errors import InputError, NavdError
+from appliance.locations import Runtime
+
+TIMEOUT_S = 15.0
+
+Document = dict[str, Any]
+
+
+class Unreachable(NavdError):
+    """The daemon is not running, or did not answer."""
+
+
+class Client:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def status(self) -> Document:
+        return self._one("GET", "/v1/status")
+
+    def act(self, verb: str) -> Document:
+        """`clear`, `arm`, `resume`, `disarm` or `cancel`. Returns the status afterwards."""
+        return self._one("POST", f"/v1/{verb}", {} if verb in ("disarm", "cancel") else self._stamped())
+
+    def start_mission(self, instruction: str) -> Document:
+        return self._one("POST", "/v1/missions", self._stamped() | {"instruction": instruction})
+
+    def run_mission(self, instruction: str) -> Iterator[Document]:
+        """Progress, then a last document with an `outcome`. The mission is cancelled if this client goes away."""
+        return self._lines("POST", "/v1/missions", self._stamped() | {"instruction": instruction, "wait": True})
+
+    def attend_mission(self, mission_id: str) -> Iterator[Document]:
+        """As `run_mission`, for one that has been started."""
+        return self._lines("POST", f"/v1/missions/{mission_id}/attend", {})
+
+    def _stamped(self) -> Document:
+        """Echoing the daemon's stamp lets it refuse a request that was delayed, or overtaken by a stop."""
+        return {"stamp": self.status()["stamp"]}
+
+    def _one(self, method: str, path: str, body: Document | None = None) -> Document:
+        (document,) = self._lines(method, path, body)
+        return document
+
+    def _lines(self, method: str, path: str, body: Document | None) -> Iterator[Document]:
+        try:
+            with contextlib.closing(http.client.HTTPConnection("navd")) as connection:
+                connection.sock = socket.socket(socket.AF_UNIX)
+                connection.sock.settimeout(TIMEOUT_S)
+                connection.sock.connect(str(self._runtime.api))
+                connection.request(method, path, None if body is None else json.dumps(body))
+                response = connection.getresponse()
+                if response.status >= 400:
+                    problem = json.load(response)
+                    kind = InputError if response.status in (400, 413) else NavdError
+                    raise kind(problem["error"], problem["robot"], problem["remedy"])
+                yield from map(json.loads, response)
+        except (FileNotFoundError, ConnectionRefusedError):
+            raise Unreachable("The daemon is not running.", remedy="Start it with `navd run`.") from None
+        except PermissionError:
+            raise Unreachable("The daemon belongs to another user.", remedy="Run this as that user.") from None
+        except (OSError, http.client.HTTPException, json.JSONDecodeError):
+            remedy = "To stop the robot, run `navd stop`, which takes another route."
+            raise Unreachable("The daemon did not answer.", remedy=remedy) from None

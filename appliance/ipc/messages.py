@@ -1,0 +1,90 @@
+"""What the daemon's processes tell each other, beyond the cores' own orders, reports and sensor data."""
+
+from typing import Any, Literal, NamedTuple
+
+from appliance.control.ticks import Inputs, Outputs
+from appliance.safety.authority import Stamp
+from appliance.safety.faults import Code
+from firmware_bridge.geometry import Pose, Twist
+
+Document = dict[str, Any]
+
+
+class Pulse(NamedTuple):
+    """A child's heartbeat. It comes from the working loop itself, so it shows progress rather than mere life."""
+
+    pid: int
+    busy_s: float = 0.0  # Silence that the child announces, on top of its usual allowance.
+    realtime: bool = False
+    failure: str = ""
+
+
+class Roster(NamedTuple):
+    """The watchdog's heartbeat."""
+
+    stamp_ns: int
+    pids: dict[str, int]
+    unready: tuple[str, ...]
+    realtime: bool
+    trips: tuple[Code, ...]  # Faults for control to raise; each stays until control shows it and its cause is gone.
+    marked: Stamp | None
+    ready_ns: int | None  # When all children had first been ready.
+    leaving: bool
+
+
+class Velocity(NamedTuple):
+    twist: Twist | None  # None is silence.
+    expires_ns: int
+
+
+class TickRecord(NamedTuple):
+    inputs: Inputs
+    grid_ns: int | None  # Names the grid that was in force.
+    outputs: Outputs
+    late_ns: int | None  # None for an extra tick that a stop brought forward.
+
+
+class Snapshot(NamedTuple):
+    """The controller's whole state after the tick at `stamp_ns`."""
+
+    stamp_ns: int
+    json: bytes
+
+
+class Event(NamedTuple):
+    stamp_ns: int
+    topic: str
+    document: Document
+
+
+class MissionRequest(NamedTuple):
+    verb: Literal["start", "resume", "cancel"]
+    stamp: Stamp | None = None
+    mission_id: str = ""
+    text: str = ""  # The instruction, or the reason for cancelling.
+
+
+class MissionStatus(NamedTuple):
+    planner: str
+    link_trouble: str  # Empty while the link is up.
+    open: Document | None  # The progress of the open mission.
+    results: tuple[Document, ...]  # Of the last few missions. A pause gives a result too, which a later one replaces.
+
+
+class PolicyRequest(NamedTuple):
+    episode: int  # The history starts afresh when this changes, so a reset cannot get lost.
+    ticket: int
+    views: bytes
+    instruction: str | None  # None asks for no prediction.
+    keep: bool
+
+
+class PolicyAnswer(NamedTuple):
+    ticket: int
+    waypoints: tuple[Pose, ...]
+    failure: str
+
+
+class PolicyIdentity(NamedTuple):
+    name: str
+    digest: str

@@ -1,0 +1,165 @@
+"""A mission on the real control, gate and terrain cores, with the test as its planner and a scripted VLA."""
+
+import itertools
+import json
+import math
+
+import numpy as np
+
+from appliance.evaluation.virtual import VirtualRobot
+from appliance.link.messages import Picture, Review, ToolCall
+from appliance.mission.mission import Mission
+from appliance.mission.ports import Prediction
+from appliance.mission.settings import MissionSettings
+from firmware_bridge.bodies import GO2
+from firmware_bridge.geometry import Pose, Twist
+from firmware_bridge.interfaces import Views
+from sim_shim.scenery.box_world import BoxWorld
+from sim_shim.scenery.boxes import floor, wall
+from sim_shim.simulator import Simulator
+
+TICK_S = 0.035
+INSTRUCTION = "  Walk past the sofa, and stop at the café door.\n"
+
+
+def room(x=(-3, 7), y=(-3, 3), *inside):
+    corners = [(x[0], y[0]), (x[1], y[0]), (x[1], y[1]), (x[0], y[1])]
+    walls = [wall(start, end) for start, end in itertools.pairwise([*corners, corners[0]])]
+    return BoxWorld([floor(x, y), *walls, *inside])
+
+
+class BlankCameras(Simulator):
+    """Rendering is most of the simulator's cost, and few tests look at the scene."""
+
+    covered = False
+
+    def views(self):
+        if not self.covered:
+            images = tuple(np.full((32, 32, 3), 60 * index, np.uint8) for index in range(4))
+            self._views = Views(self.now_ns, self.state().pose, images, math.radians(120), 0.5)
+        return self._views
+
+
+def arc(forward_m, turn=0.0):
+    """Eight waypoints along an arc, as a VLA gives them."""
+    return tuple(Pose().advanced(Twist(forward_m, 0.0, turn), index / 8) for index in range(1, 9))
+
+
+def towards(x, y):
+    """A VLA that walks to a point of the odometry frame, and then stays."""
+
+    def steer(views, instruction):
+        goal = views.pose.relative(Pose(x, y))
+        distance_m, bearing = math.hypot(*goal.xy), math.atan2(goal.y, goal.x)
+        if distance_m < 0.2:
+            return arc(0.0)
+        share = min(1.0, 1 / distance_m) / 8
+        return tuple(Pose(goal.x * share * index, goal.y * share * index, bearing) for index in range(1, 9))
+
+    return steer
+
+
+class ScriptedPolicy:
+    def __init__(self, steer, thinking_s=0.3):
+        self.steer, self.thinking_s = steer, thinking_s
+        self.now_ns = None
+        self.resets = 0
+        self.history, self.given, self.instructions, self._answers = [], [], [], []
+
+    def reset(self):
+        self.resets += 1
+
+    def observe(self, views):
+        self.history.append(views)
+        self.given.append(views.stamp_ns)
+
+    def predict(self, views, instruction, keep):
+        self.history += [views] * keep
+        self.given.append(views.stamp_ns)
+        self.instructions.append(instruction)
+        ticket, answer = len(self._answers), self.steer(views, instruction)
+        prediction = Prediction(ticket, (), answer) if isinstance(answer, str) else Prediction(ticket, answer)
+        self._answers.append((self.now_ns() + self.thinking_s * 1e9, prediction))
+        return ticket
+
+    def prediction(self, ticket):
+        ready_ns, prediction = self._answers[ticket]
+        return prediction if self.now_ns() >= ready_ns else None
+
+
+class Rig:
+    def __init__(self, world=None, body=GO2, policy=None, simulator=BlankCameras, start=None, seed=0, **settings):
+        self.simulator = simulator(world or room(), body, start, seed)
+        self.robot = VirtualRobot(self.simulator)
+        self.robot.arm()
+        self.robot.run()
+        self.policy, self.settings = policy, MissionSettings(**settings)
+        if policy:
+            policy.now_ns = self.robot.now_ns
+        self.journal, self.results, self.reviews = [], {}, []
+        self._turns = itertools.count()
+        self._ids = itertools.count()
+        self.restart(saved=None)
+
+    def restart(self, saved):
+        self.mission = Mission("m", INSTRUCTION, self.settings, self.robot, self.policy, self._record, saved)
+
+    @property
+    def pose(self):
+        return self.simulator.true_pose
+
+    @property
+    def seconds(self):
+        return self.robot.now_ns() / 1e9
+
+    def send(self, tool, /, thread="task", turn=None, **arguments):
+        call_id, turn = f"c{next(self._ids)}", next(self._turns) if turn is None else turn
+        self.mission.call(ToolCall(call_id=call_id, thread=thread, turn=turn, name=tool, arguments=arguments))
+        return call_id
+
+    def call(self, tool, /, **arguments):
+        return self.result(self.send(tool, **arguments))
+
+    def status(self, tool, /, **arguments):
+        result = self.call(tool, **arguments)
+        assert result.ok, result.status
+        return result.status
+
+    def move(self, turn_deg, distance_m, **more):
+        return self.status("navigate_relative", turn_deg=turn_deg, distance_m=distance_m, **more)
+
+    def result(self, call_id):
+        self.until(lambda: call_id in self.results)
+        return self.results[call_id]
+
+    def until(self, condition, limit_s=240):
+        deadline_s = self.seconds + limit_s
+        while not condition():
+            assert self.seconds < deadline_s, self.mission.activity
+            self.tick()
+
+    def wait(self, seconds):
+        for _ in range(round(seconds / TICK_S)):
+            self.tick()
+
+    def tick(self):
+        for message in self.mission.tick():
+            json.dumps(message.status, allow_nan=False)
+            if isinstance(message, Review):
+                self.reviews.append(message)
+            else:
+                assert message.call_id not in self.results
+                self.results[message.call_id] = message
+        self.robot.advance(TICK_S)
+
+    def resume(self):
+        self.robot.clear()
+        self.robot.arm()
+        self.robot.run()
+
+    def _record(self, topic, event):
+        self.journal.append((topic, json.loads(json.dumps(event, allow_nan=False))))
+
+
+def pictures_in(message):
+    return [part.jpeg for part in message.evidence if isinstance(part, Picture)]
