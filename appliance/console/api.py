@@ -15,9 +15,9 @@ from starlette.types import Receive, Scope, Send
 
 from appliance.console.desk import Desk
 from appliance.errors import InputError, NavdError
-from appliance.ipc.messages import Document
 from appliance.ipc.stopping import means_stop
 from appliance.safety.authority import Stamp
+from appliance.topics.messages import Document
 
 MAX_BODY_BYTES = 64 * 1024
 

@@ -10,13 +10,13 @@ from appliance.control.ticks import Request
 from appliance.errors import NavdError
 from appliance.ipc import mailbox, stopping
 from appliance.ipc.bus import Bus
-from appliance.ipc.messages import Document, MissionRequest
 from appliance.mission.instructions import check_instruction
 from appliance.mission.ports import Journal
 from appliance.recording.names import new_mission_id
 from appliance.safety.authority import Stamp
 from appliance.safety.faults import FAULTS, Code, Kind
 from appliance.safety.latch import Verb
+from appliance.topics.messages import Document, MissionRequest
 
 PATIENCE_S = 3.5  # Under the life of a stamp.
 POLL_S = 0.02

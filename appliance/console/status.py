@@ -4,11 +4,11 @@ import time
 
 from appliance.config import Config
 from appliance.control.orders import Report
-from appliance.ipc import channels
 from appliance.ipc.bus import Bus
-from appliance.ipc.messages import Document, MissionStatus
 from appliance.safety.faults import FAULTS, Code, Kind, describe
 from appliance.safety.latch import Mode
+from appliance.topics import channels
+from appliance.topics.messages import Document, MissionStatus
 
 SENSOR_PATIENCE_S = 10.0  # After this, a daemon whose robot is silent is `disarmed`, and its faults say why.
 

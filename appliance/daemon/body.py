@@ -6,7 +6,7 @@ import time
 
 from appliance.control.relay import UNATTENDED_STOP_NS, Relay
 from appliance.daemon.child import Child
-from appliance.ipc import channels
+from appliance.topics import channels
 from firmware_bridge.bridges import open_bridge
 from firmware_bridge.geometry import STILL
 

@@ -4,7 +4,7 @@ import contextlib
 import time
 
 from appliance.daemon.child import Child
-from appliance.ipc import channels
+from appliance.topics import channels
 from firmware_bridge.bridges import open_bridge
 from firmware_bridge.interfaces import VIEW_PERIOD_S
 

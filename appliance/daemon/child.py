@@ -14,9 +14,9 @@ from appliance.config import Config
 from appliance.daemon.processes import PROCESSES, Process
 from appliance.daemon.realtime import enter_realtime
 from appliance.errors import NavdError
-from appliance.ipc import channels
 from appliance.ipc.bus import Bus
-from appliance.ipc.messages import Event, Pulse
+from appliance.topics import channels
+from appliance.topics.messages import Event, Pulse
 from firmware_bridge.bodies import BODIES
 
 ORPHANED_AFTER_NS = 5_000_000_000  # Of the watchdog's silence.

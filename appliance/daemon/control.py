@@ -8,13 +8,13 @@ from pydantic import TypeAdapter
 from appliance.control.controller import Controller
 from appliance.control.ticks import TICK_NS, Inputs, Request
 from appliance.daemon.child import Child
-from appliance.ipc import channels
 from appliance.ipc.codec import typed
 from appliance.ipc.mailbox import Mailbox
-from appliance.ipc.messages import Snapshot, TickRecord, Velocity
 from appliance.safety.faults import FAULTS, Code, Kind
 from appliance.safety.latch import Verb
 from appliance.terrain import zone
+from appliance.topics import channels
+from appliance.topics.messages import Snapshot, TickRecord, Velocity
 
 COMMAND_LIFETIME_NS = 100_000_000
 WATCHDOG_SILENCE_NS = 1_000_000_000

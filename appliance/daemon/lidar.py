@@ -3,9 +3,9 @@
 import contextlib
 
 from appliance.daemon.child import Child
-from appliance.ipc import channels
 from appliance.ipc.mailbox import Mailbox
 from appliance.terrain import mapper
+from appliance.topics import channels
 from firmware_bridge.bridges import open_bridge
 
 POLL_S = 0.2

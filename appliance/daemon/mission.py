@@ -10,16 +10,16 @@ from collections import Counter, deque
 from appliance.daemon.child import Child
 from appliance.daemon.ports import DaemonPolicy, DaemonRobot
 from appliance.daemon.results import store_result
-from appliance.ipc import channels
 from appliance.ipc.codec import typed
 from appliance.ipc.mailbox import Mailbox
-from appliance.ipc.messages import Document, MissionRequest, MissionStatus
 from appliance.link.messages import Note
 from appliance.link.robot import RobotLink, dial, dial_local
 from appliance.mission.mission import Mission
 from appliance.safety.faults import FAULTS
 from appliance.safety.latch import Mode, Verb
 from appliance.storage import write_atomically
+from appliance.topics import channels
+from appliance.topics.messages import Document, MissionRequest, MissionStatus
 
 PERIOD_S = 1 / 30
 SAVE_PERIOD_S = 1.0

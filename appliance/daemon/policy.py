@@ -6,8 +6,9 @@ import time
 
 from appliance.daemon.child import Child
 from appliance.errors import NavdError
-from appliance.ipc import channels, codec
-from appliance.ipc.messages import PolicyAnswer, PolicyIdentity, PolicyRequest
+from appliance.ipc import codec
+from appliance.topics import channels
+from appliance.topics.messages import PolicyAnswer, PolicyIdentity, PolicyRequest
 from engines.errors import EngineError
 from engines.policy import Policy, open_policy
 from firmware_bridge.geometry import Pose

@@ -5,12 +5,13 @@ import time
 from appliance.control.orders import Order, Report
 from appliance.control.ticks import Mandate, Request
 from appliance.daemon.child import Child
-from appliance.ipc import channels, codec, mailbox
-from appliance.ipc.messages import PolicyRequest
+from appliance.ipc import codec, mailbox
 from appliance.mission.ports import Prediction
 from appliance.safety.authority import Stamp
 from appliance.safety.latch import Verb
 from appliance.terrain.grid import Grid
+from appliance.topics import channels
+from appliance.topics.messages import PolicyRequest
 from firmware_bridge.interfaces import Views
 
 CONTROL_PATIENCE_S = 0.5

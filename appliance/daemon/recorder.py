@@ -10,11 +10,11 @@ from typing import Any
 
 from appliance.control.orders import Report
 from appliance.daemon.child import Child
-from appliance.ipc import channels
-from appliance.ipc.messages import Event, Snapshot, TickRecord
 from appliance.recording.recorder import Recorder
 from appliance.safety.faults import FAULTS, Kind, describe
 from appliance.safety.latch import Mode
+from appliance.topics import channels
+from appliance.topics.messages import Event, Snapshot, TickRecord
 from engines.manifest import read_manifest
 
 PERIOD_S = 0.05

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from appliance.ipc.messages import Document
 from appliance.mission.mission import Mission
 from appliance.recording.names import mission_path
 from appliance.storage import write_atomically
+from appliance.topics.messages import Document
 
 VERSION = 1
 

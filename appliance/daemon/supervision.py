@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from appliance.control.orders import Report
 from appliance.daemon.mark import Mark
 from appliance.daemon.processes import Process
-from appliance.ipc.messages import Pulse
 from appliance.safety.faults import FAULTS, Code, Kind
 from appliance.safety.latch import Mode
+from appliance.topics.messages import Pulse
 
 LONGEST_STEP_S = 0.05
 FIRST_DELAY_S = 0.1

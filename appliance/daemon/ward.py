@@ -7,8 +7,8 @@ import sys
 from appliance.daemon.child import Inheritance
 from appliance.daemon.processes import Process
 from appliance.daemon.supervision import Vigil
-from appliance.ipc import channels
 from appliance.ipc.bus import Bus
+from appliance.topics import channels
 
 # One thread each: pools that spin on every core would starve the loops that matter.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")

@@ -17,12 +17,13 @@ from appliance.daemon.realtime import enter_realtime
 from appliance.daemon.supervision import Custody
 from appliance.daemon.ward import Ward
 from appliance.errors import NavdError
-from appliance.ipc import channels, mailbox
+from appliance.ipc import mailbox
 from appliance.ipc.bus import Bus
-from appliance.ipc.messages import Roster
 from appliance.safety.authority import Stamp
 from appliance.safety.faults import FAULTS, Code, Kind
 from appliance.safety.latch import Mode, Verb
+from appliance.topics import channels
+from appliance.topics.messages import Roster
 from firmware_bridge.interfaces import Bridge
 
 PERIOD_S = 0.02

@@ -1,1 +1,1 @@
-"""Messages, sockets and shared memory between the daemon's processes."""
+"""Shared memory and sockets between the daemon's processes, and the operator API's client."""

@@ -7,7 +7,8 @@ from appliance.control.ticks import Mandate
 from appliance.ipc import codec
 from appliance.ipc.bus import Channel
 from appliance.ipc.codec import Codec, typed
-from appliance.ipc.messages import (
+from appliance.terrain.grid import Grid
+from appliance.topics.messages import (
     Event,
     MissionStatus,
     PolicyAnswer,
@@ -19,7 +20,6 @@ from appliance.ipc.messages import (
     TickRecord,
     Velocity,
 )
-from appliance.terrain.grid import Grid
 
 KB = 1024
 MB = 1024 * KB
