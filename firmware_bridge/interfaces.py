@@ -6,8 +6,10 @@ Every `_ns` is this machine's monotonic clock: no vendor or remote timestamp cro
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from enum import StrEnum
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
+from firmware_bridge.bodies import Mount
 from firmware_bridge.geometry import Pose, Twist
 
 if TYPE_CHECKING:
@@ -16,6 +18,9 @@ if TYPE_CHECKING:
 
 VIEW_NAMES = ("front", "right", "back", "left")
 VIEW_PERIOD_S = 0.25
+CONDITION_PERIOD_S = 0.1
+
+Posture = Literal["stand", "sit"]
 
 
 class BodyState(NamedTuple):
@@ -27,7 +32,31 @@ class BodyState(NamedTuple):
     height_m: float  # The base's z.
     roll: float
     pitch: float
-    battery: float  # Charge, 0 to 1.
+    battery: float | None  # Charge, 0 to 1. None until the robot has said.
+
+
+class Stance(StrEnum):
+    READY = "ready"  # Balancing or walking: the only stance that obeys velocities.
+    LOCKED = "locked"
+    SITTING = "sitting"
+    LYING = "lying"
+    DAMPED = "damped"
+    BUSY = "busy"
+    UNKNOWN = "unknown"
+
+
+class Condition(NamedTuple):
+    """What changes seldom. Events are given by when they last happened, so that a reader cannot miss a short one."""
+
+    stamp_ns: int
+    stance: Stance
+    mode: str = ""  # The stance in the vendor's words, such as "FSM 802".
+    remote_seen: bool = False
+    stick_ns: int = 0  # When a stick of the hand remote was last off centre.
+    rival_ns: int = 0  # When somebody other than navd last asked the robot to move.
+    deaf: bool = False  # Commands are not reaching the robot, or their replies are overdue.
+    hottest_motor_c: float | None = None
+    joints: tuple[float, ...] = ()  # Angles, in the vendor's order.
 
 
 @dataclass(frozen=True)
@@ -61,7 +90,13 @@ class Drive(Protocol):
     def state(self) -> BodyState | None:
         """The newest state that arrived since the last call."""
 
+    def condition(self) -> Condition | None:
+        """News since the last call: every `CONDITION_PERIOD_S`, and at once for a stick, a rival or a new stance."""
+
     def move(self, twist: Twist) -> None: ...
+
+    def assume(self, posture: Posture) -> None:
+        """Begin to stand up, ready to walk, or to get down under control. The stance shows how it goes."""
 
     def stop(self) -> None:
         """Command zero velocity, ahead of anything else. Never damps the joints."""
@@ -98,6 +133,7 @@ class Bridge(Protocol):
 
     def brake(self) -> Brake: ...
 
-    def lidar(self) -> Lidar: ...
+    def lidar(self, mount: Mount) -> Lidar:
+        """`mount` is the calibrated one, or else the factory's."""
 
     def cameras(self) -> Cameras: ...

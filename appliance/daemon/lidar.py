@@ -19,7 +19,7 @@ def run(child: Child) -> None:
     bridge = open_bridge(child.config.robot)
     child.enter_realtime()
     published_ns = 0
-    with contextlib.closing(bridge.lidar()) as lidar:
+    with contextlib.closing(bridge.lidar(child.body.lidar)) as lidar:
         while child.beat():
             if (cloud := lidar.read(POLL_S)) is None:
                 continue

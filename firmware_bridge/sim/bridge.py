@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from firmware_bridge.bodies import BODIES, BodyName
+from firmware_bridge.bodies import BodyName, Mount
 from firmware_bridge.geometry import Twist
 from firmware_bridge.interfaces import BodyState, Brake, Cameras, Drive, Lidar
 from firmware_bridge.sim.client import Client
@@ -29,10 +29,10 @@ class SimBridge:
     def brake(self) -> Brake:
         return SimBrake(self.endpoint)
 
-    def lidar(self) -> Lidar:
+    def lidar(self, mount: Mount) -> Lidar:
         from firmware_bridge.sim.sensors import SimLidar
 
-        return SimLidar(Client(self.endpoint, self.robot), BODIES[self.robot].lidar)
+        return SimLidar(Client(self.endpoint, self.robot), mount)
 
     def cameras(self) -> Cameras:
         from firmware_bridge.sim.sensors import SimCameras
