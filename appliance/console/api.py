@@ -1,4 +1,4 @@
-"""The operator API: JSON over HTTP. An error is {error, robot, remedy}, with 400 for bad input and 409 for a refusal."""
+"""The operator API: JSON over HTTP. An error is {error, robot, remedy}: 400 for bad input, 409 for a refusal."""
 
 import asyncio
 import contextlib

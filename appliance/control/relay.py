@@ -1,6 +1,6 @@
 """What the body process sends to the robot, given control's newest word.
 
-A robot keeps obeying its last command, so silence is not a stop: when control's word expires, zeros go out in its place.
+A robot keeps obeying its last command, so silence is not a stop: when control's word expires, zeros take its place.
 """
 
 from dataclasses import dataclass

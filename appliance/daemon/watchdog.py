@@ -1,4 +1,4 @@
-"""The daemon's main process: it starts the others, checks their progress, keeps the latch, and can stop the robot alone."""
+"""The main process: it starts the others, checks their progress, keeps the latch, and can stop the robot alone."""
 
 import logging
 import os

@@ -1,0 +1,45 @@
+"""`navd bench`."""
+
+import importlib
+import tempfile
+from pathlib import Path
+
+import click
+
+from appliance.cli.common import emit, json_option, note
+from appliance.evaluation.bench.result import Benchmark, Options
+
+GROUPS = {
+    "halt": "from a stop to zero at the bridge, and the control loop's lateness, with inference running",
+}
+
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+
+
+@click.command(epilog="\b\nGroups:\n" + "\n".join(f"  {name:<8} {what}" for name, what in GROUPS.items()))
+@click.argument("groups", nargs=-1, type=click.Choice(list(GROUPS)), metavar="[GROUP...]")
+@click.option("--trials", type=click.IntRange(1, 100_000), help="How many samples to take. Each group has a default.")
+@click.option("--bundle", type=_FOLDER, help="A published bundle to measure, in place of random weights.")
+@click.option("--engine", type=_FOLDER, help="A built engine to run, in place of random weights.")
+@json_option
+def command(
+    groups: tuple[str, ...], trials: int | None, bundle: Path | None, engine: Path | None, as_json: bool
+) -> None:
+    """Measure navd on this machine, on simulators of its own. With no GROUP, all of them run."""
+    benchmarks: list[Benchmark] = []
+    for group in dict.fromkeys(groups or GROUPS):
+        with tempfile.TemporaryDirectory(prefix="navd-bench-") as folder:
+            options = Options(Path(folder), note, trials, bundle, engine)
+            benchmarks += importlib.import_module(f"appliance.evaluation.bench.{group}").run(options)
+    emit(as_json, {"benchmarks": [benchmark.document() for benchmark in benchmarks]}, _table(benchmarks))
+
+
+def _table(benchmarks: list[Benchmark]) -> str:
+    width = max(len(benchmark.name) for benchmark in benchmarks)
+    lines = [f"{'':<{width}} {'ours':>9} {'baseline':>9} {'ratio':>9}  unit"]
+    for one in benchmarks:
+        figures = " ".join(
+            f"{'-' if value is None else f'{value:.4g}':>9}" for value in (one.ours, one.baseline, one.ratio)
+        )
+        lines.append(f"{one.name:<{width}} {figures}  {one.unit:<6} {one.method}".rstrip())
+    return "\n".join(lines)

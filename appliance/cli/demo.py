@@ -1,0 +1,75 @@
+"""`navd demo`."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+from appliance.cli.common import emit, json_option, note
+from appliance.errors import InputError
+from appliance.ipc.stopping import means_stop
+from appliance.mission.instructions import check_instruction
+from firmware_bridge.bodies import BODIES
+
+INSTRUCTION = "walk forward 2 m, turn left 90 degrees, walk 1 m, then return to the start"
+
+
+@click.command()
+@click.option(
+    "--world", default="flat", show_default=True, metavar="NAME|FILE", help="flat, flat-<seed>, or a ROS map."
+)
+@click.option(
+    "--start", type=(float, float, float), metavar="X Y YAW_DEG", help="Default: a place with room around it."
+)
+@click.option("--robot", type=click.Choice(list(BODIES)), default="go2", show_default=True)
+@click.option("--instruction", default=INSTRUCTION, show_default=True, metavar="TEXT")
+@click.option("--engine", default="none", show_default=True, metavar="DIR|none", help="The VLA, for free text.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="navd-demo",
+    show_default=True,
+    help="Each run adds a folder here.",
+)
+@json_option
+def command(
+    world: str,
+    start: tuple[float, float, float] | None,
+    robot: str,
+    instruction: str,
+    engine: str,
+    out: Path,
+    as_json: bool,
+) -> None:
+    """Start a simulated robot and the daemon, walk one instruction, and leave a recording and a map."""
+    from appliance.cli.attending import attend, describe_result
+    from appliance.cli.operating import pose_text
+    from appliance.evaluation.testbed import Scene, Testbed
+
+    check_instruction(instruction)
+    if means_stop(instruction):
+        raise InputError(f"{instruction!r} is a stop, so there is nothing to walk.")
+    tables = {} if engine == "none" else {"policy": {"engine": str(Path(engine).resolve())}}
+    note(f"Starting a simulated {robot} in {world}, and the daemon. The first start takes longest.")
+    with Testbed(_new_folder(out), Scene(world, start, robot, tables=tables)) as testbed:
+        status = testbed.client.act("arm")
+        scheduling = "under SCHED_FIFO" if status["realtime"] else "at normal priority, for want of CAP_SYS_NICE"
+        note(f"Armed. {len(status['processes'])} processes are running, with control {scheduling}.")
+        note(f"Planner: {status['planner']['name']}. Policy: {status['policy'] or 'none'}.")
+        result = attend(testbed.client, instruction)
+        truth = testbed.truth()
+    result |= {"true_pose": truth.true_pose.document(), "contacts": truth.contacts}
+    simulator = f"truly at {pose_text(result['true_pose'])} in the world, with {truth.contacts} contacts"
+    emit(as_json, result, describe_result(result, ("Simulator", simulator)))
+    sys.exit(result["outcome"] != "completed")
+
+
+def _new_folder(out: Path) -> Path:
+    """A folder of its own, so that a demo can touch no earlier result, and no real robot's latch."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=out))
+    except OSError as error:
+        raise InputError(f"Cannot make a folder in {out}: {error.strerror}.") from None

@@ -1,0 +1,39 @@
+"""What a group of benchmarks is given, and what it returns."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    folder: Path  # For scratch files; removed afterwards.
+    progress: Callable[[str], None]
+    trials: int | None = None  # Each group has its own default.
+    bundle: Path | None = None
+    engine: Path | None = None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    unit: str
+    ours: float | None  # None if it cannot be measured on this machine; `method` then says why.
+    baseline: float | None = None  # A real peer, measured in the same run. Only for figures where less is better.
+    method: str = ""
+
+    @property
+    def ratio(self) -> float | None:
+        """Above 1 is in our favour."""
+        return self.baseline / self.ours if self.baseline is not None and self.ours else None
+
+    def document(self) -> dict[str, object]:
+        figures = {"ours": self.ours, "baseline": self.baseline, "ratio": self.ratio}
+        rounded = {key: value if value is None else float(f"{value:.4g}") for key, value in figures.items()}
+        return {"name": self.name, "unit": self.unit, **rounded, "method": self.method}
+
+
+def percentile(samples: Sequence[float], percent: float) -> float:
+    """By nearest rank, so the figure is one that was measured."""
+    return sorted(samples)[max(math.ceil(len(samples) * percent / 100), 1) - 1]

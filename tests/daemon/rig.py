@@ -1,0 +1,54 @@
+"""A testbed as an operator sees it: through the `navd` command."""
+
+import json
+import subprocess
+import sys
+
+from appliance.evaluation.testbed import Testbed
+
+NAVD = [sys.executable, "-P", "-m", "appliance"]
+
+
+def navd(*arguments, expect=0, timeout=200):
+    """Run a command with --json, check its exit status, and return its document."""
+    done = subprocess.run([*NAVD, *map(str, arguments), "--json"], capture_output=True, text=True, timeout=timeout)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == expect, done.stdout + done.stderr
+    return json.loads(done.stdout)
+
+
+class Rig(Testbed):
+    def navd(self, *arguments, expect=0):
+        return navd(*arguments, "--config", self.config_file, expect=expect)
+
+    def status(self):
+        return self.client.status()
+
+    def faults(self):
+        return [fault["code"] for fault in self.status()["faults"]]
+
+    def wait_for_state(self, state):
+        return self.wait_for_status(lambda status: status["state"] == state, f"the state {state}")
+
+    def wait_for_motion(self):
+        self.wait_for_status(lambda status: any(status["gate"]["sent"].values()), "a command to move")
+
+    def wait_for_rest(self):
+        """By the simulator's ground truth. Returns the pose."""
+        poses = []
+
+        def has_settled():
+            poses.append(self.truth().true_pose.document())
+            return len(poses) >= 8 and poses[-8] == poses[-1]
+
+        self.wait_for(has_settled, "the robot to come to rest", 30)
+        return poses[-1]
+
+    def recover(self):
+        """From any state to armed, with no mission open."""
+        self.wait_for_status(lambda status: not status["waiting_for"], "every process")
+        if self.status()["mission"]:
+            self.client.act("cancel")
+        self.client.act("clear")
+        self.client.act("arm")
+        self.wait_for_state("armed")
