@@ -24,7 +24,7 @@ class PolicySettings(BaseModel):
     caches: bool = True
     """Reuse encoded frames and the language prefix. Results are the same without, only slower."""
     timeout_s: float = Field(default=10.0, gt=0, le=600)
-    """How long to wait for the service at `url`."""
+    """How long one inference may take, with any back end, before the daemon gives it up."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
