@@ -17,9 +17,21 @@ import zmq
 
 from firmware_bridge.bodies import Body
 from firmware_bridge.geometry import STILL, Pose, Twist
+from firmware_bridge.interfaces import Stance
 from firmware_bridge.sim import protocol
 from firmware_bridge.sim.endpoint import checked_endpoint
-from firmware_bridge.sim.protocol import Ask, Envelope, Move, Request, StateBody, Status, Stop
+from firmware_bridge.sim.protocol import (
+    Ask,
+    Assume,
+    Envelope,
+    Move,
+    Request,
+    StateBody,
+    Status,
+    Stop,
+    VendorMove,
+    VendorStance,
+)
 from sim_shim.errors import SimulatorError
 from sim_shim.walker import Walker
 from sim_shim.workers import CAMERAS, LIDAR, Setting, Worker
@@ -113,17 +125,29 @@ class Server:
         self._walker.advance_to(self._walker.now_ns + min(self._clock_ns - before_ns, MAX_CATCH_UP_NS))
 
     def _obey(self, request: Request) -> None:
+        walker = self._walker
+        match request:
+            case Stop():
+                self._stopped_ns = walker.now_ns
+                walker.command(STILL)
+            case Move() if request.twist == STILL or self._is_fresh(request):
+                walker.command(Twist(*request.twist))
+            case Assume() if self._is_fresh(request):
+                walker.assume(Stance.READY if request.posture == "stand" else Stance.SITTING)
+            case VendorMove():
+                walker.command(Twist(*request.twist), request.hold_s)
+            case VendorStance():
+                walker.assume(request.stance)
+
+    def _is_fresh(self, request: Move | Assume) -> bool:
         now_ns = self._walker.now_ns
-        if isinstance(request, Stop):
-            self._stopped_ns = now_ns
-            self._walker.command(STILL)
-        elif isinstance(request, Move):
-            oldest_ns = max(self._stopped_ns, now_ns - protocol.COMMAND_LIFETIME_NS)
-            if request.twist == STILL or (request.boot == self._boot and oldest_ns < request.echo_ns <= now_ns):
-                self._walker.command(Twist(*request.twist))
+        oldest_ns = max(self._stopped_ns, now_ns - protocol.COMMAND_LIFETIME_NS)
+        return request.boot == self._boot and oldest_ns < request.echo_ns <= now_ns
 
     def _answer(self, client: bytes, ask: Ask) -> None:
-        body = self._status() if ask.topic == "status" else StateBody(state=self._walker.moment.state)
+        walker = self._walker
+        state = StateBody(state=walker.moment.state, condition=walker.condition(), sticks=walker.sticks)
+        body = self._status() if ask.topic == "status" else state
         self._send(client, ask.asked_ns, [protocol.encode(body)])
         if ask.topic == "sweeps":
             self._subscribers[client] = ask.asked_ns

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from firmware_bridge.bodies import Body
 from firmware_bridge.geometry import STILL, Pose, Twist
-from firmware_bridge.interfaces import BodyState
+from firmware_bridge.interfaces import BodyState, Condition, Stance
+from firmware_bridge.sim.protocol import CENTRED
 from sim_shim.errors import WorldError
 from sim_shim.footing import Footing, find_footing
 from sim_shim.gait import Gait
 from sim_shim.hardware import HARDWARE
+from sim_shim.trunk import Trunk
 from sim_shim.worlds import World
 
 START_NS = 1_000_000_000
@@ -22,6 +24,7 @@ DRIFT = 0.01
 HEADING_WANDER = math.radians(0.05)  # Per square root of a metre walked.
 TILT_NOISE = math.radians(0.05)
 TWIST_NOISE = 0.003
+FULL_STICK = Twist(1.0, 0.5, 1.5)
 
 
 class Moment(NamedTuple):
@@ -57,13 +60,16 @@ class Walker:
         self.now_ns = START_NS
         self.true_pose = world.start if start is None else start  # The centre line, without the sway.
         self.contacts = 0
+        self.sticks = CENTRED  # Of the hand remote. Off centre, they drive the robot, and commands do not.
+        self._stick_ns = 0
         self._hardware = HARDWARE[body.name]
+        self._trunk = Trunk()
         self._draw = random.Random(seed)
         self._gait = Gait(body)
         self._odometry = Odometry(self._draw)
         self._footing = _first_footing(world, body, self.true_pose)
         self._first_level_m = self._footing.level_m
-        self._trunk = self._footing.level_m, self._footing.roll, self._footing.pitch
+        self._ground = self._footing.level_m, self._footing.roll, self._footing.pitch
         self._swing = 0.0
         self._in_touch = False
         self._battery = 0.95
@@ -79,11 +85,21 @@ class Walker:
     def speed(self) -> float:
         return self._gait.twist.speed
 
-    def command(self, twist: Twist) -> None:
-        """Like a real robot, this knows nothing of navd's speed limits."""
+    def condition(self) -> Condition:
+        stance = self._trunk.stance
+        return Condition(self.now_ns, stance, stance.value, True, self._stick_ns, hottest_motor_c=self._trunk.motor_c)
+
+    def assume(self, stance: Stance) -> None:
+        self._trunk.assume(stance)
+        if not self._trunk.can_walk:
+            self._gait.forget()
+
+    def command(self, twist: Twist, hold_s: float | None = None) -> None:
+        """Like a real robot, this knows nothing of navd's speed limits, and does not say when it ignores a command."""
         if not twist.is_finite():
             raise ValueError(f"The robot was sent {twist}.")
-        self._gait.command(twist, self.now_ns)
+        if self._trunk.can_walk and self.sticks == CENTRED:
+            self._gait.command(twist, self.now_ns, hold_s)
 
     def advance_to(self, until_ns: int) -> None:
         while self.now_ns < until_ns:
@@ -107,13 +123,19 @@ class Walker:
 
     def _walk(self, seconds: float) -> Twist:
         """Returns the velocity of the swaying base."""
+        if self.sticks != CENTRED:
+            self._stick_ns = self.now_ns
+            if self._trunk.can_walk:
+                wanted = Twist(*(tilt * full for tilt, full in zip(self.sticks, FULL_STICK, strict=True)))
+                self._gait.command(wanted, self.now_ns, hold_s=2 * MAX_STEP_NS / 1e9)
         self._gait.advance(seconds, self.now_ns)
+        self._trunk.advance(seconds, self._gait.stepping)
         load = 1.0 if self._gait.stepping else 0.5
         self._battery = max(0.0, self._battery - load * seconds / self._hardware.endurance_s)
         twist = self._try_step(seconds) if self._gait.stepping or self._swing else STILL
         blend = 1 - math.exp(-seconds / SETTLING_S)
-        (level_m, roll, pitch), ground = self._trunk, self._footing
-        self._trunk = (
+        (level_m, roll, pitch), ground = self._ground, self._footing
+        self._ground = (
             level_m + blend * (ground.level_m - level_m),
             roll + blend * (ground.roll - roll),
             pitch + blend * (ground.pitch - pitch),
@@ -153,9 +175,9 @@ class Walker:
 
     def _measure(self, twist: Twist) -> Moment:
         noisy = self._draw.gauss
-        level_m, roll, pitch = self._trunk
-        roll -= self._swing * self._hardware.sway_roll  # The body leans the way it sways.
-        height_m = level_m + self.body.base_height_m
+        level_m, roll, pitch = self._ground
+        roll += self._trunk.roll - self._swing * self._hardware.sway_roll  # The body leans the way it sways.
+        height_m = level_m + self.body.base_height_m * self._trunk.height_share
         state = BodyState(
             self.now_ns,
             self._swayed(self._odometry.pose, self._swing),

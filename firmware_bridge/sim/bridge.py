@@ -2,15 +2,26 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 
 from firmware_bridge.bodies import BodyName, Mount
 from firmware_bridge.geometry import Twist
-from firmware_bridge.interfaces import BodyState, Brake, Cameras, Drive, Lidar
+from firmware_bridge.interfaces import (
+    CONDITION_PERIOD_S,
+    BodyState,
+    Brake,
+    Cameras,
+    Condition,
+    Drive,
+    Lidar,
+    Posture,
+    Stance,
+)
 from firmware_bridge.sim.client import Client
-from firmware_bridge.sim.protocol import Move, StateBody, Stop
+from firmware_bridge.sim.protocol import Assume, Move, StateBody, Stop
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +41,9 @@ class SimBridge:
         return SimBrake(self.endpoint)
 
     def lidar(self, mount: Mount) -> Lidar:
-        from firmware_bridge.sim.sensors import SimLidar
+        from firmware_bridge.sim.sensors import SimLidar, SweepFeed
 
-        return SimLidar(Client(self.endpoint, self.robot), mount)
+        return SimLidar(SweepFeed(Client(self.endpoint, self.robot)), mount)
 
     def cameras(self) -> Cameras:
         from firmware_bridge.sim.sensors import SimCameras
@@ -51,12 +62,28 @@ class SimBrake:
         self._client.close()
 
 
+@dataclass
+class _LastEvent:
+    """Turned into our time once: the estimate of the simulator's clock moves, which would look like a new event."""
+
+    theirs_ns: int = 0
+    ours_ns: int = 0
+
+    def hear(self, stamp_ns: int, local_ns: Callable[[int], int]) -> None:
+        if stamp_ns not in (0, self.theirs_ns):
+            self.theirs_ns, self.ours_ns = stamp_ns, local_ns(stamp_ns)
+
+
 class SimDrive:
     """A move is as old as the newest state read before it, so moves count only while `state` is being called."""
 
     def __init__(self, endpoint: str, robot: BodyName) -> None:
         self._client = Client(endpoint, robot)
         self._brake = SimBrake(endpoint)  # On its own connection, a stop never queues behind moves.
+        self._state_ns = 0
+        self._heard: Condition | None = None  # These two are on the simulator's clock.
+        self._told = Condition(0, Stance.UNKNOWN)
+        self._stick, self._rival = _LastEvent(), _LastEvent()
 
     def fileno(self) -> int:
         return self._client.fileno()
@@ -66,8 +93,30 @@ class SimDrive:
         newest = None
         for answer in self._client.answers():
             if isinstance(answer.body, StateBody):
-                newest = answer.body.state._replace(stamp_ns=self._client.clock.local_ns(answer.body.state.stamp_ns))
-        return newest
+                newest, self._heard = answer.body.state, answer.body.condition
+        if newest is None or newest.stamp_ns == self._state_ns:
+            return None
+        self._state_ns = newest.stamp_ns
+        return newest._replace(stamp_ns=self._client.clock.local_ns(newest.stamp_ns))
+
+    def condition(self) -> Condition | None:
+        heard, told = self._heard, self._told
+        if heard is None:
+            return None
+        changed = (heard.stance, heard.stick_ns, heard.rival_ns) != (told.stance, told.stick_ns, told.rival_ns)
+        if not changed and abs(heard.stamp_ns - told.stamp_ns) < CONDITION_PERIOD_S * 1e9:
+            return None
+        self._told = heard
+        local_ns = self._client.clock.local_ns
+        self._stick.hear(heard.stick_ns, local_ns)
+        self._rival.hear(heard.rival_ns, local_ns)
+        return heard._replace(
+            stamp_ns=local_ns(heard.stamp_ns), stick_ns=self._stick.ours_ns, rival_ns=self._rival.ours_ns
+        )
+
+    def assume(self, posture: Posture) -> None:
+        clock = self._client.clock
+        self._client.send(Assume(posture=posture, boot=clock.boot, echo_ns=clock.latest_ns))
 
     def move(self, twist: Twist) -> None:
         clock = self._client.clock

@@ -7,14 +7,14 @@ Neither end trusts the other's clock. A `Move` echoes the simulator's stamp and 
 each end ages what it receives on its own clock, and a backlog is void. Only `Status` carries ground truth.
 """
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import msgpack
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from firmware_bridge.bodies import BodyName
 from firmware_bridge.geometry import Pose
-from firmware_bridge.interfaces import BodyState
+from firmware_bridge.interfaces import BodyState, Condition, Posture, Stance
 
 VERSION = 1
 COMMAND_LIFETIME_NS = 150_000_000
@@ -23,8 +23,20 @@ MAX_REQUEST_BYTES = 1024
 MAX_ANSWER_BYTES = 16 << 20
 
 Topic = Literal["state", "sweeps", "views", "status"]
+SteadyStance = Literal[Stance.READY, Stance.LOCKED, Stance.SITTING, Stance.LYING, Stance.DAMPED]
 Stamp = Annotated[int, Field(ge=0, lt=2**63)]
 Rate = Annotated[float, Field(ge=-10, le=10)]
+
+
+class Sticks(NamedTuple):
+    """The hand remote's, each from -1 to 1."""
+
+    forward: float = 0.0
+    left: float = 0.0
+    turn_left: float = 0.0
+
+
+CENTRED = Sticks()
 
 
 class Message(BaseModel):
@@ -46,8 +58,30 @@ class Move(Message):
     echo_ns: Stamp
 
 
+class Assume(Message):
+    """Needs an echo as a `Move` does."""
+
+    kind: Literal["assume"] = "assume"
+    posture: Posture
+    boot: Stamp
+    echo_ns: Stamp
+
+
 class Stop(Message):
     kind: Literal["stop"] = "stop"
+
+
+class VendorMove(Message):
+    """From an emulator of a vendor's interface, whose commands have no expiry: obeyed however late it comes."""
+
+    kind: Literal["vendor_move"] = "vendor_move"
+    twist: tuple[Rate, Rate, Rate]
+    hold_s: Annotated[float, Field(ge=0, le=1e6)] | None = None  # By default the body's own.
+
+
+class VendorStance(Message):
+    kind: Literal["vendor_stance"] = "vendor_stance"
+    stance: SteadyStance
 
 
 class Envelope(Message):
@@ -60,6 +94,8 @@ class Envelope(Message):
 class StateBody(Message):
     kind: Literal["state"] = "state"
     state: BodyState
+    condition: Condition
+    sticks: Sticks
 
 
 class SweepBody(Message):
@@ -93,7 +129,7 @@ class Status(Message):
         return self.model_dump(exclude={"kind"}) | shown
 
 
-Request = Ask | Move | Stop
+Request = Ask | Move | Assume | Stop | VendorMove | VendorStance
 AnswerBody = StateBody | SweepBody | ViewsBody | Status
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
 ANSWER_BODY: TypeAdapter[AnswerBody] = TypeAdapter(Annotated[AnswerBody, Field(discriminator="kind")])

@@ -15,12 +15,11 @@ LOOK_S = 0.05
 ASK_AGAIN_NS = 2_000_000_000  # In case the simulator restarted while it was drawing.
 
 
-class SimLidar:
-    def __init__(self, client: Client, mount: Mount) -> None:
+class SweepFeed:
+    def __init__(self, client: Client) -> None:
         self._client = client
-        self._mount = mount
 
-    def read(self, timeout_s: float) -> Cloud | None:
+    def read(self, timeout_s: float) -> Sweep | None:
         for wait_s in _waits(timeout_s):
             self._client.ask("sweeps", unless_asked_since_ns=time.monotonic_ns() - SUBSCRIPTION_NS // 5)
             newest = None
@@ -31,13 +30,26 @@ class SimLidar:
             if newest:
                 states, numbers = newest
                 try:
-                    return register(Sweep(np.frombuffer(numbers, "<f4").reshape(-1, 4), states), self._mount)
+                    return Sweep(np.frombuffer(numbers, "<f4").reshape(-1, 4), states)
                 except ValueError as error:
                     self._client.complain(error)
         return None
 
     def close(self) -> None:
         self._client.close()
+
+
+class SimLidar:
+    def __init__(self, sweeps: SweepFeed, mount: Mount) -> None:
+        self._sweeps = sweeps
+        self._mount = mount
+
+    def read(self, timeout_s: float) -> Cloud | None:
+        sweep = self._sweeps.read(timeout_s)
+        return register(sweep, self._mount) if sweep else None
+
+    def close(self) -> None:
+        self._sweeps.close()
 
 
 class SimCameras:
