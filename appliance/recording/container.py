@@ -28,6 +28,7 @@ from mcap_protobuf.schema import build_file_descriptor_set
 
 from appliance.recording.entries import FORMAT_VERSION, METADATA_NAME, TERRAIN, Entry
 from appliance.recording.names import damaged_path
+from appliance.storage import sync_folder
 
 BATCH_BYTES = 4_000_000
 # What `mcap` raises on bytes that are cut short or garbled.
@@ -209,7 +210,7 @@ class McapFile:
             stream.truncate()
             os.fdatasync(stream)
         if not self.size:
-            _sync_folder(self.path.parent)
+            sync_folder(self.path.parent)  # Or a power cut could lose the new file's name, and so all of the file.
 
     def _carry_on(self) -> None:
         """Take over an existing file at the end of its last sound chunk."""
@@ -251,12 +252,3 @@ def _schema(schema_id: int, name: str, entry: Entry) -> records.Schema:
         return records.Schema(schema_id, b'{"type": "object"}', SchemaEncoding.JSONSchema, name)
     descriptors = build_file_descriptor_set(entry.schema).SerializeToString()
     return records.Schema(schema_id, descriptors, SchemaEncoding.Protobuf, name)
-
-
-def _sync_folder(folder: Path) -> None:
-    """Without this, a power cut can lose a new file's name, and so all of the file."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

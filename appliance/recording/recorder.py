@@ -20,7 +20,7 @@ from appliance.recording.retention import Retention
 from appliance.recording.sensors import SensorEncoder
 from appliance.recording.settings import RecordingSettings
 from appliance.terrain.grid import Grid
-from firmware_bridge.interfaces import BodyState, Cloud, Views
+from firmware_bridge.interfaces import BodyState, Cloud, Condition, Views
 
 FLUSH_PERIOD_NS = SECOND_NS // 2
 MAX_MESSAGE_BYTES = BATCH_BYTES // 2
@@ -78,6 +78,9 @@ class Recorder:
 
     def body(self, state: BodyState) -> None:
         self._record(entries.BODY, state.stamp_ns, lambda: self._sensors.body(state))
+
+    def condition(self, condition: Condition) -> None:
+        self._record(entries.CONDITION, condition.stamp_ns, lambda: self._sensors.condition(condition))
 
     def cloud(self, cloud: Cloud) -> None:
         self._record(entries.LIDAR, cloud.stamp_ns, lambda: self._sensors.cloud(cloud))

@@ -22,7 +22,7 @@ from appliance.recording import entries
 from appliance.recording.entries import SECOND_NS, Entry, json_entry, protobuf_entry
 from appliance.recording.thinning import CloudThinner, ImageThinner, Jpeg, snapped
 from appliance.terrain.grid import Grid
-from firmware_bridge.interfaces import VIEW_NAMES, BodyState, Cloud, Views
+from firmware_bridge.interfaces import VIEW_NAMES, BodyState, Cloud, Condition, Views
 
 ODOMETRY_FRAME = "odom"
 BASE_FRAME = "base"
@@ -45,12 +45,17 @@ class SensorEncoder:
         stamp_ns = state.stamp_ns
         pose = _pose((*state.pose.xy, state.height_m), state.roll, state.pitch, state.pose.yaw)
         in_frame = PoseInFrame(timestamp=self._timestamp(stamp_ns), frame_id=ODOMETRY_FRAME, pose=pose)
-        readings = {**state.twist._asdict(), "roll": state.roll, "pitch": state.pitch, "battery": state.battery}
+        motion = {**state.twist._asdict(), "roll": state.roll, "pitch": state.pitch}
+        readings = {name: round(value, 4) for name, value in motion.items()} | {"battery": state.battery}
         return [
             protobuf_entry(entries.POSE, stamp_ns, in_frame),
             self._transform(stamp_ns, BASE_FRAME, pose),
-            json_entry(entries.BODY, stamp_ns, {name: round(value, 4) for name, value in readings.items()}),
+            json_entry(entries.BODY, stamp_ns, readings),
         ]
+
+    def condition(self, condition: Condition) -> list[Entry]:
+        document = condition._asdict() | {"joints": [round(angle, 3) for angle in condition.joints]}
+        return [json_entry(entries.CONDITION, document.pop("stamp_ns"), document)]
 
     def views(self, views: Views) -> list[Entry]:
         stamp_ns, timestamp = views.stamp_ns, self._timestamp(views.stamp_ns)
