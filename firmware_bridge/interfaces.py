@@ -5,7 +5,8 @@ Every `_ns` is this machine's monotonic clock: no vendor or remote timestamp cro
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 VIEW_NAMES = ("front", "right", "back", "left")
 VIEW_PERIOD_S = 0.25
+NOT_FITTED = "no camera is fitted"
 CONDITION_PERIOD_S = 0.1
 
 Posture = Literal["stand", "sit"]
@@ -79,6 +81,23 @@ class Views:
     images: tuple[NDArray[np.uint8], ...]  # Each (H, W, 3), RGB.
     field_of_view: float  # Horizontal.
     camera_height_m: float  # Above the floor.
+    camera_ahead_m: float = 0.0  # Of the base.
+    absent: Mapping[str, str] = field(default_factory=dict)  # By name, why a view has no picture. Its image is black.
+
+    def has(self, index: int) -> bool:
+        return VIEW_NAMES[index] not in self.absent
+
+    @property
+    def lost(self) -> dict[str, str]:
+        """The absent views that the rig does have a camera for. The VLA must not be given views with any lost."""
+        return {name: why for name, why in self.absent.items() if why != NOT_FITTED}
+
+    @property
+    def fitted(self) -> tuple[NDArray[np.uint8], ...]:
+        """What the VLA takes: all four images, or the front one alone."""
+        return tuple(
+            image for name, image in zip(VIEW_NAMES, self.images, strict=True) if self.absent.get(name) != NOT_FITTED
+        )
 
 
 class Drive(Protocol):
@@ -122,6 +141,15 @@ class Lidar(Protocol):
 class Cameras(Protocol):
     def read(self, timeout_s: float) -> Views | None:
         """Views exposed after this call began."""
+
+    def close(self) -> None: ...
+
+
+class JpegCamera(Protocol):
+    """A robot's own camera, which answers a request with one picture. It is used from one thread of its own."""
+
+    def fetch(self, timeout_s: float) -> bytes | None:
+        """The answer to a request that this call sends, never a late answer to an earlier one."""
 
     def close(self) -> None: ...
 
