@@ -1,92 +1,119 @@
-"""A simulated robot whose only protection is the terrain: its LiDAR feeds a mapper, and `zone.limit` gates each step."""
+"""The daemon's cores on the stepped simulator, with the delays of real time, driven along paths."""
 
+import dataclasses
 import math
+import random
 from collections import Counter, deque
 
 import numpy as np
 
-from appliance.terrain import zone
-from appliance.terrain.grid import Cell
-from appliance.terrain.mapper import Mapper
-from firmware_bridge.geometry import STILL, Pose, Twist, wrap
+from appliance.control.orders import Budget, Path
+from appliance.control.ticks import TICK_NS
+from appliance.evaluation.virtual import VirtualRobot
+from appliance.mission.motion import Motion, Step
+from firmware_bridge.geometry import STILL, Pose
 from sim_shim.scenery.box_world import BoxWorld
-from sim_shim.scenery.boxes import floor
+from sim_shim.scenery.boxes import block, ceiling, floor
 from sim_shim.simulator import Simulator
 
-TICK_S = 0.02
-LATENCY_S = 0.05
 WIDE = (-8, 8)
+POLL_S = 0.02
+HELD_S = 1.5
 
 
 def hall(*boxes):
-    return BoxWorld([floor(WIDE, WIDE), *boxes])
+    walls = (block(*sides, (0, 2.5)) for end in ((-8.1, -8), (8, 8.1)) for sides in ((end, WIDE), (WIDE, end)))
+    return BoxWorld([floor(WIDE, WIDE), ceiling(WIDE, WIDE), *walls, *boxes])
+
+
+def darkened(x, y, returned=0.0):
+    """Spoils clouds so that a rectangle of floor gives back only a share of its returns."""
+    draw = np.random.default_rng(0)
+
+    def spoil(cloud):
+        xs, ys, zs = cloud.points.T
+        dark = (x[0] < xs) & (xs < x[1]) & (y[0] < ys) & (ys < y[1]) & (abs(zs) < 0.07)
+        return dataclasses.replace(cloud, points=cloud.points[~dark | (draw.random(len(xs)) < returned)])
+
+    return spoil
+
+
+class Lagging(Simulator):
+    """Clouds come 20 to 60 ms after their sweep ends, and states at about 100 Hz, up to 15 ms late."""
+
+    def __init__(self, world, body, start, seed):
+        super().__init__(world, body, start, seed)
+        self.spoil = lambda cloud: cloud
+        self._jitter = random.Random(seed)
+        self._clouds, self._states, self._state = deque(), deque(), super().state()
+
+    def cloud(self):
+        if cloud := super().cloud():
+            self._clouds.append((self.now_ns + self._jitter.uniform(20e6, 60e6), cloud))
+        return self.spoil(self._clouds.popleft()[1]) if self._clouds and self._clouds[0][0] <= self.now_ns else None
+
+    def state(self):
+        if self.now_ns // TICK_NS % 2:
+            self._states.append((self.now_ns + self._jitter.uniform(0, 15e6), super().state()))
+        while self._states and self._states[0][0] <= self.now_ns:
+            self._state = self._states.popleft()[1]
+        return self._state
 
 
 class Rig:
-    def __init__(self, world, body, seed=0, start=None, vouch=True):
-        self.body, self.sim, self.mapper = body, Simulator(world, body, start, seed), Mapper(body)
-        self.start = self.sim.true_pose
-        self.limits, self.intrusions = Counter(), Counter()  # Ticks, by the kind of cell.
-        self.cause = Cell.GROUND
-        self._twists = deque([STILL], round(body.stride_s / TICK_S))
-        while not self.mapper.ready:
-            self.tick(STILL)
-        if vouch:
-            self.mapper.vouch(self.pose)
+    """Armed as soon as the mapper is ready. Poses and paths are in odometry, whose origin is the start."""
+
+    def __init__(self, world, body, start=None, seed=0, spoil=None):
+        self.body, self.sim = body, Lagging(world, body, start, seed)
+        self.sim.spoil = spoil or self.sim.spoil
+        self.start, self.robot = self.sim.true_pose, VirtualRobot(self.sim)
+        self.faults, self.reason, self.sent = Counter(), None, []
+        while not self.robot.mapper.ready or self.robot.report().faults:
+            self.robot.advance(POLL_S)
+        self.robot.arm()
+        self.robot.run()
 
     @property
     def pose(self):
-        """Odometry without the sway."""
-        moment = self.sim.moment
-        return moment.state.pose.compose(moment.pose.relative(self.sim.true_pose))
+        return self.robot.report().pose
+
+    @property
+    def truth(self):
+        return self.start.relative(self.sim.true_pose)
 
     @property
     def grid(self):
-        return self.mapper.grid()
+        return self.robot.terrain()
 
     def count(self, cell, x, y):
         """The cells of a kind within a rectangle."""
         xs, ys = self.grid.centres(np.argwhere(self.grid.cells == cell)).T
         return np.count_nonzero((x[0] < xs) & (xs < x[1]) & (y[0] < ys) & (ys < y[1]))
 
-    def tick(self, twist):
-        """Returns what was sent."""
-        if self.grid is not None:
-            age_s = (self.sim.now_ns - self.grid.stamp_ns) / 1e9 + LATENCY_S
-            fraction, self.cause = zone.limit(self.grid, self.body, self.pose, twist, age_s)
-            measured = Twist(*np.mean(self._twists, axis=0))
-            intruder = zone.intrusion(self.grid, self.body, self.pose, measured, age_s)
-            self.limits.update([self.cause] if fraction < 1 else [])
-            self.intrusions.update([intruder] if intruder != Cell.GROUND and not self.body.ignores(measured) else [])
-            twist = twist.scaled(fraction)
-        self.sim.command(twist)
-        self.sim.step(TICK_S)
-        self._twists.append(self.sim.state().twist)
-        if cloud := self.sim.cloud():
-            self.mapper.integrate(cloud)
-        return twist
+    def follow(self, path, each=lambda: None):
+        """Whether it arrived. Otherwise it was held at zero for a while, and `reason` says why."""
+        motion, before, still_s = Motion(self.robot, "test", Budget(120, 40, 40)), (), 0.0
+        motion.follow(path)
+        while (step := motion.poll()) in (Step.WAITING, Step.MOVING) and still_s < 2 * HELD_S > 2 * motion.held_s:
+            self.robot.advance(POLL_S)
+            each()
+            report = self.robot.report()
+            self.faults.update(set(report.faults) - set(before))
+            before, self.reason = report.faults, report.reason
+            still_s = still_s + POLL_S if report.sent == STILL else 0.0
+            self.sent.append(report.sent)
+        motion.release()
+        self.robot.advance(POLL_S)
+        return step is Step.ARRIVED
 
-    def drive(self, twist, seconds):
-        for _ in range(round(seconds / TICK_S)):
-            self.tick(twist)
+    def rearm(self):
+        for act in (self.robot.stop, self.robot.clear, self.robot.arm, self.robot.run):
+            act()
 
-    def walk(self, metres):
-        """Straight ahead at full speed, until it has got that far or has been held for 1.5 s. Returns how far it got."""
-        begin, held_s = self.sim.true_pose, 0.0
-        while begin.distance_to(self.sim.true_pose) < metres and held_s < 1.5:
-            held_s = held_s + TICK_S if self.body.ignores(self.tick(Twist(self.body.max_forward_mps))) else 0.0
-        return begin.distance_to(self.sim.true_pose)
+    def walk(self, metres, each=lambda: None):
+        goal = self.pose.compose(Pose(metres))
+        return self.follow(Path((self.pose.xy, goal.xy), goal.yaw, backwards=metres < 0), each)
 
-    def follow(self, route):
-        """Turn towards each corner and walk to it. Returns whether it arrived, without being held for 3 s."""
-        for corner in route[1:]:
-            held_s = 0.0
-            while math.dist(self.pose.xy, corner) > 0.1:
-                ahead = self.pose.relative(Pose(*corner))
-                bearing = wrap(math.atan2(ahead.y, ahead.x))
-                turn = Twist(yaw_rate=math.copysign(max(abs(1.5 * bearing), 0.2), bearing))
-                wanted = turn if abs(bearing) > 0.1 else Twist(min(0.15 + ahead.x, 0.6), 0, bearing)
-                held_s = held_s + TICK_S if self.body.ignores(self.tick(self.body.within_limits(wanted))) else 0.0
-                if held_s > 3:
-                    return False
-        return True
+    def turn(self, degrees):
+        turn = math.radians(degrees)
+        return self.follow(Path(final_yaw=self.pose.compose(Pose(yaw=turn)).yaw, turn=turn))

@@ -1,0 +1,133 @@
+"""What the LiDAR meets in the field, in closed loop: mapper, stop zone, gate and follower on the simulator."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+import pytest
+
+from appliance.safety.commands import Reason
+from appliance.safety.faults import Code
+from appliance.terrain.grid import Cell
+from firmware_bridge.geometry import STILL, Pose
+from sim_shim.scenery.box_world import BoxWorld
+from sim_shim.scenery.boxes import block, floor, ramp
+from tests.terrain.rig import WIDE, Rig, darkened, hall
+
+
+def ahead(body, gap_m):
+    return body.length_m / 2 + gap_m
+
+
+def test_a_wall_just_ahead_refuses_forward_and_allows_retreat(body):
+    x = ahead(body, 0.2)
+    rig = Rig(hall(block((x, x + 0.1), WIDE, (0, 2.5))), body)
+    assert not rig.walk(1) and rig.reason is Reason.OBSTACLE
+    assert rig.truth.x < 0.01
+    assert rig.walk(-0.5) and rig.turn(90)
+    assert not rig.sim.contacts and not rig.faults
+
+
+@pytest.mark.parametrize("slant", [0, 0.7])
+def test_walking_at_a_wall_stops_short_with_room_to_turn_away(body, slant):
+    rig = Rig(hall(block((1.5, 1.6), WIDE, (0, 2.5))), body, Pose(0, 0, slant))
+    assert not rig.walk(3) and rig.reason is Reason.OBSTACLE
+    assert 0.1 < 1.5 - ahead(body, rig.sim.true_pose.x) < 0.4
+    assert rig.turn(150) and rig.walk(0.3)
+    assert not rig.sim.contacts and not rig.faults
+
+
+@pytest.mark.parametrize("below", [[], [floor(WIDE, WIDE, -0.15)]], ids=["void", "step"])
+def test_it_stops_where_the_floor_ends_also_after_clear_and_arm(body, below):
+    edge = ahead(body, 1.0)
+    rig = Rig(BoxWorld([floor((-8, edge), WIDE), *below]), body)
+    for _ in range(2):
+        assert not rig.walk(2) and rig.reason in (Reason.DROP, Reason.UNSEEN_GROUND)
+        assert 0.4 < rig.truth.x < 0.9
+        rig.rearm()
+    assert rig.walk(-0.3)
+    assert not rig.sim.contacts
+
+
+@pytest.mark.parametrize("rise", [0.15, -0.15])
+def test_it_walks_a_gentle_ramp(body, rise):
+    pieces = floor((-8, 1), WIDE), ramp((1, 2.5), WIDE, (0, rise)), floor((2.5, 8), WIDE, rise)
+    rig = Rig(BoxWorld(pieces), body)
+    assert rig.walk(3)
+    assert not rig.sim.contacts and not rig.faults
+
+
+def test_it_walks_over_a_door_sill(body):
+    rig = Rig(hall(block((1.3, 1.45), WIDE, (0, 0.04))), body)
+    assert rig.walk(2)
+    assert not rig.sim.contacts and not rig.faults
+
+
+@pytest.mark.parametrize("height", [0.13, 0.2])
+def test_a_low_box_is_remembered_once_out_of_view(body, height):
+    rig = Rig(hall(block((1.5, 1.7), (-0.1, 0.1), (0, height))), body)
+    assert not rig.walk(3) and rig.reason is Reason.OBSTACLE
+    assert rig.turn(180) and rig.turn(180)
+    rig.rearm()
+    assert not rig.walk(1) and rig.reason is Reason.OBSTACLE
+    assert not rig.sim.contacts and not rig.faults
+
+
+def test_somebody_who_steps_in_stops_it_and_it_goes_on_when_they_leave(body):
+    rig = Rig(hall(), body)
+
+    def person():
+        if rig.truth.x > 0.6 and not visits:
+            x = rig.truth.x + ahead(body, 0.3)
+            rig.sim.place_box(block((x, x + 0.25), (-0.2, 0.2), (0, 1.7)))
+            visits.append(rig.sim.now_ns)
+        elif visits and 0 < rig.sim.now_ns - visits[0] - 1.2e9 < 0.1e9:
+            assert rig.sim.speed == 0
+            rig.sim.place_box(None)
+
+    visits = []
+    assert rig.walk(2, person) or rig.walk(2 - rig.pose.x)
+    assert not rig.sim.contacts
+
+
+def test_a_dark_floor_is_walked_on_the_evidence_of_several_clouds(body):
+    rig = Rig(hall(), body, spoil=darkened((1.4, 8), WIDE, returned=0.15))
+    assert rig.walk(3)
+    assert not rig.faults
+
+
+def test_a_floor_that_returns_nothing_stops_it_and_arming_does_not_fill_it(body):
+    rig = Rig(hall(), body, spoil=darkened((1.5, 2.1), (-0.5, 0.5)))
+    for _ in range(2):
+        assert not rig.walk(3) and rig.reason is Reason.UNSEEN_GROUND
+        rig.rearm()
+    assert ahead(body, rig.truth.x) < 1.5
+
+
+def test_its_own_legs_and_stray_returns_leave_no_mark(body):
+    rig, marked = Rig(hall(), body), []
+
+    def watch():
+        marked.append(np.count_nonzero(np.isin(rig.grid.cells[100:156, 100:156], (Cell.OBSTACLE, Cell.DROP))))
+
+    assert rig.walk(1.5, watch) and rig.turn(120) and rig.walk(-0.5, watch)
+    assert not any(marked) and not rig.faults
+
+
+@pytest.mark.parametrize("fault", ["silent", "empty", "repeated"])
+def test_a_failed_lidar_stops_it(body, fault):
+    rig, seen = Rig(hall(), body), []
+
+    def spoil(cloud):
+        if rig.truth.x < 0.3:
+            seen[:] = [cloud]
+            return cloud
+        if fault == "repeated":
+            return dataclasses.replace(seen[0], stamp_ns=cloud.stamp_ns, state=cloud.state)
+        return dataclasses.replace(cloud, points=cloud.points[:0]) if fault == "empty" else None
+
+    rig.sim.spoil = spoil
+    assert not rig.walk(3)
+    assert list(rig.faults) == [Code.LIDAR_STALE]
+    assert rig.truth.x < 0.3 + body.max_forward_mps
+    assert STILL not in itertools.dropwhile(STILL.__eq__, reversed(rig.sent[10:]))
