@@ -7,7 +7,7 @@ import click
 
 from appliance.cli.common import emit, json_option, note
 from appliance.cli.pair import state_dir_option
-from appliance.errors import InputError, NavdError
+from appliance.errors import InputError
 
 _MODEL_PROVIDERS = ("anthropic", "openai", "local")
 
@@ -83,8 +83,6 @@ def serve(
         raise InputError(f"--listen: {error}.") from None
     planner = choose_planner(provider, model, base_url, effort, deadline_s, picture_budget)
     keys = PlannerKeys(state_dir)
-    if not keys.robots():
-        raise NavdError(f"No robot is paired in {state_dir}.", remedy="Run `navd pair planner`, and follow it.")
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("appliance").setLevel(logging.INFO)
@@ -93,7 +91,8 @@ def serve(
         signal.signal(number, lambda *_: stopping.set())
     roster = Roster(keys)
     server = PlannerServer(planner, listen, ServerKeys(keys.own(), roster.admits), roster.name_of)
-    note(f"Listening on {server.endpoint} for {', '.join(keys.robots().values())}. Planner: {planner.name}.")
+    robots = ", ".join(roster.names) or f"none yet in {state_dir}; `navd pair planner` adds one, with no restart"
+    note(f"Listening on {server.endpoint}. Planner: {planner.name}. Paired robots: {robots}.")
     try:
         while not stopping.is_set():
             server.step()

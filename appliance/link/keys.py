@@ -14,6 +14,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from appliance.errors import InputError, NavdError
+from appliance.storage import sync_folder
 from firmware_bridge.keyed_socket import ClientKeys, KeyPair
 
 Role = Literal["robot", "planner"]
@@ -106,7 +107,7 @@ class PlannerKeys:
         try:
             self._path(name).unlink()
         except FileNotFoundError:
-            paired = ", ".join(self.robots().values()) or "none"
+            paired = ", ".join(sorted(path.stem for path in self._robots.glob("*.public"))) or "none"
             raise InputError(f"No robot is paired as {name}.", remedy=f"Paired robots: {paired}.") from None
         except OSError as error:
             raise NavdError(f"Cannot remove {self._path(name)}: {error.strerror}.") from error
@@ -122,9 +123,13 @@ class Roster:
 
     def __init__(self, keys: PlannerKeys) -> None:
         self._keys = keys
-        self._names = keys.robots()
-        self._read_s = time.monotonic()
         self._trouble = ""
+        self._names = keys.robots(on_damage=self._report)
+        self._read_s = time.monotonic()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._names.values())
 
     def admits(self, public: bytes) -> bool:
         if time.monotonic() - self._read_s >= _ROSTER_LIFETIME_S:
@@ -193,10 +198,6 @@ def _write(path: Path, key: bytes, replace: bool) -> None:
                 draft.replace(path)
             elif not os.path.lexists(path):
                 path.hardlink_to(draft)  # Unlike a rename, this cannot overwrite.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(path.parent)
     except OSError as error:
         raise NavdError(f"Cannot write {path}: {error.strerror}.", remedy="Check the folder and its owner.") from error

@@ -106,3 +106,12 @@ class Note(Message):
     thread: PlannerThread = "task"
     text: str = Field("", max_length=20_000)
     usage: Usage = Usage()  # Since the last note.
+    prompt: str = Field("", max_length=20_000)  # What a model was told before any evidence, once for each thread.
+
+
+def subject_of(message: ToolResult | Review) -> str:
+    return message.call_id if isinstance(message, ToolResult) else f"review {message.review_id}"
+
+
+def plain_parts(evidence: Evidence) -> tuple[str | bytes, ...]:
+    return tuple(part.text if isinstance(part, Text) else part.jpeg for part in evidence)

@@ -49,6 +49,7 @@ class Thread:
         self._turn = max((call.turn for call, _ in self.history), default=0)
         prefix = secrets.token_hex(4)  # Ids must not repeat across restarts, which a provider's own ids may.
         self._call_ids = (f"{prefix}-{number}" for number in itertools.count(1))
+        self._prompt = ""
         self._awaited: tuple[str, asyncio.Future[ToolResult]] | None = None
 
     @property
@@ -57,6 +58,12 @@ class Thread:
 
     def note(self, text: str, usage: Usage | None = None) -> None:
         self._send(Note(thread=self._name, text=text[:_MAX_NOTE_CHARACTERS], usage=usage or Usage()))
+
+    def note_prompt(self, prompt: str) -> None:
+        """The robot records the rest of a model's input itself, but only this end knows the prompt."""
+        if prompt != self._prompt:
+            self._prompt = prompt
+            self._send(Note(thread=self._name, prompt=prompt[:_MAX_NOTE_CHARACTERS]))
 
     async def call(self, name: str, arguments: Mapping[str, Any], same_turn: bool = False) -> ToolResult:
         """Waits as long as it takes: a paused mission answers only once the operator has resumed it."""
@@ -88,7 +95,7 @@ class Thread:
             await self.insist("terminate_episode", {"achieved": achieved, "report": "See the planner's last note."})
 
     async def let_continue(self, review: Review, reason: str) -> None:
-        await self.call("judge_route", {"review_id": review.review_id, "verdict": "continue", "reason": reason})
+        await self.insist("judge_route", {"review_id": review.review_id, "verdict": "continue", "reason": reason})
 
     def deliver(self, result: ToolResult) -> None:
         if self._awaited is not None and self._awaited[0] == result.call_id and not self._awaited[1].done():

@@ -64,7 +64,9 @@ _NUMBER = (
     rf"|(?P<fraction>{_FRACTION})(?:(?: of)? an?)?|(?P<article>an?)(?= ))"
 )
 _DISTANCE = rf"(?:for |by |another )?{_NUMBER} ?(?P<unit>{'|'.join(_METRES_PER)})(?P<and_a_half> and a half)?"
-_ANGLE = rf"(?:by )?{_NUMBER} ?(?:degrees?|deg|°|º)"
+_DEGREES = "(?:degrees?|deg|°|º)"
+_ANGLE = rf"(?:by )?{_NUMBER} ?{_DEGREES}"
+_HALF_TURN = rf"(?:by )?(?:180|(?:a|one) hundred(?: and)? eighty) ?{_DEGREES}"  # The one angle that needs no side.
 
 _GO = "(?:walk|go|move|step|drive|head|continue|proceed|come)"
 _WAY = "(?P<way>straight ahead|straight forward|straight on|straight|ahead|forwards?|backwards?|back)"
@@ -73,7 +75,7 @@ _SIDE = "(?:to the |to your )?(?P<side>left|right|clockwise|(?:counter|anti) ?cl
 
 _LINK_WORDS = "(?:and|then|next|finally|after that|afterwards|first|now|please)"
 _JOINT = re.compile(rf"(?:[ ,;!\n]|\.(?![0-9])|\b{_LINK_WORDS}\b)*")
-_LEG_ENDS = rf"(?= ?(?:[,;.!](?![0-9])|\n|$)| {_LINK_WORDS}\b)"
+_LEG_ENDS = rf"(?= ?(?:[,;.!](?![0-9])|\n|$)| (?:{_LINK_WORDS}|{_GO}|{_TURN}|return)\b)"  # Dictation has no commas.
 _LAST_WORDS = re.compile(r"(?:stop|halt)(?: there)?")
 _LEGS = [
     re.compile(pattern + _LEG_ENDS)
@@ -85,7 +87,9 @@ _LEGS = [
         rf"(?:{_TURN} )?{_SIDE} {_ANGLE}",
         rf"(?:{_TURN} )?{_ANGLE} {_SIDE}",
         r"turn (?:to the |to your )?(?P<side>left|right)",
-        r"turn (?P<about>around|round|(?:by )?180 ?(?:degrees|deg|°|º))",
+        rf"(?:make|do) an? {_NUMBER} ?{_DEGREES} (?P<side>left|right) turn",
+        rf"(?:turn|rotate) (?P<about>(?:a?round )?{_HALF_TURN})",
+        r"turn (?P<about>a?round)",
         rf"(?P<home>(?:return|{_GO} back|{_GO}) to "
         r"(?:(?:the |your )?(?:start|starting (?:point|position)|start (?:point|position))|where you started))",
     )
@@ -95,7 +99,8 @@ _LEGS = [
 def read_legs(instruction: str) -> tuple[Leg, ...] | None:
     """The legs of an instruction, or None for other text."""
     text = "\n".join(" ".join(line.split()) for line in instruction.lower().splitlines())
-    text = re.sub(r"(?<=[a-z])-(?=[a-z])", " ", text)  # As in "forty-five". A minus sign stays, and is not understood.
+    # As in "forty-five" and "90-degree". A minus sign stays, and is not understood.
+    text = re.sub(r"(?<=[a-z0-9])-(?=[a-z])", " ", text)
     legs: list[Leg] = []
     position = _past_joint(text, 0)
     while position < len(text):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from appliance.link.messages import Evidence, PlannerThread, Review, Text, ToolResult
+from appliance.mission.review import SNAPSHOT_LIFETIME_S
 from appliance.planner import prompt
 from appliance.planner.dialogue import Dialogue, as_json
 from appliance.planner.engagement import GivingUp, Thread
@@ -11,7 +12,6 @@ from appliance.planner.providers.interface import Answer, Call, Conversation, En
 
 MAX_IDLE_REPLIES = 3  # In a row that reach no tool. The robot's turn budget cannot count those.
 MAX_CALLS_PER_REPLY = 8
-REVIEW_DEADLINE_S = 45.0  # By then the robot has walked far past the pictures.
 
 _CUT_OFF = "Your reply was cut off, so none of it ran. Think less, and make the call again."
 _NO_CALL = "Nobody reads your text or answers questions, and the robot is waiting. Go on with a tool call."
@@ -57,12 +57,13 @@ class ModelPlanner:
         """Each review is a conversation of its own: earlier ones come as a line of text each, not as pictures."""
         status = Text(text=as_json({**review.status, "review_id": review.review_id}))
         conversation = self._dialogue(thread, "review").start((*review.evidence, status))
-        patience = replace(self._patience, deadline_s=min(self._patience.deadline_s, REVIEW_DEADLINE_S))
+        patience = replace(self._patience, deadline_s=min(self._patience.deadline_s, SNAPSHOT_LIFETIME_S))
         reply = await self._ask(conversation, thread, patience)
         verdict = next((call.arguments for call in reply.calls if call.name == "judge_route"), None)
         if verdict is None:
             raise GivingUp(f"{self.name} gave no verdict.")
-        result = await thread.call("judge_route", {**verdict, "review_id": review.review_id})
+        # A verdict to halt must outlast a gap in the link. The robot itself refuses one whose snapshot is too old.
+        result = await thread.insist("judge_route", {**verdict, "review_id": review.review_id})
         if not result.ok:  # A review left unanswered would hold up the next one.
             raise GivingUp(f"the robot refused the verdict: {as_json(result.status)}")
 
@@ -73,6 +74,7 @@ class ModelPlanner:
         briefing = thread.briefing
         system = prompt.system_prompt(briefing.profile, name, briefing.tools)
         opening = Text(text=prompt.opening(briefing))
+        thread.note_prompt(f"{system}\n\n{opening.text}")
         dialogue = Dialogue(self._provider, system, list(thread.tools.values()), opening, self._picture_budget)
         for call, status in thread.history:
             dialogue.record.add_call(call.name, call.arguments, status)

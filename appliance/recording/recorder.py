@@ -6,7 +6,7 @@ events are written, and a stop saves the backlog. What cannot be encoded or writ
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -90,6 +90,10 @@ class Recorder:
 
     def grid(self, grid: Grid) -> None:
         self._record(entries.TERRAIN, grid.stamp_ns, lambda: self._sensors.grid(grid))
+
+    def evidence(self, stamp_ns: int, subject: str, parts: Sequence[str | bytes]) -> None:
+        """The texts and JPEG pictures that the planner was shown, with a call's result or a review."""
+        self._record(entries.EVIDENCE, stamp_ns, lambda: self._sensors.evidence(stamp_ns, subject, parts))
 
     def dropped(self, topic: str, count: int, stamp_ns: int) -> None:
         """Note messages that never reached the recorder."""

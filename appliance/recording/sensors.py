@@ -1,5 +1,6 @@
-"""Body state, views, clouds and grids in Foxglove's schemas, and back again where tools need that."""
+"""Body state, pictures, clouds and grids in Foxglove's schemas, and back again where tools need that."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 
 from appliance.recording import entries
 from appliance.recording.entries import SECOND_NS, Entry, json_entry, protobuf_entry
-from appliance.recording.thinning import CloudThinner, ImageThinner, Jpeg, snapped
+from appliance.recording.thinning import CloudThinner, EvidenceThinner, ImageThinner, Jpeg, snapped
 from appliance.terrain.grid import Grid
 from firmware_bridge.interfaces import VIEW_NAMES, BodyState, Cloud, Condition, Views
 
@@ -38,6 +39,7 @@ class SensorEncoder:
     def __init__(self, wall_offset_ns: int) -> None:
         self._wall_offset_ns = wall_offset_ns
         self._images = ImageThinner()
+        self._evidence = EvidenceThinner()
         self._clouds = CloudThinner()
         self._heights_due_ns = 0
 
@@ -73,6 +75,20 @@ class SensorEncoder:
                 protobuf_entry(entries.image_topic(name), stamp_ns, image),
             ]
         return encoded
+
+    def evidence(self, stamp_ns: int, subject: str, parts: Sequence[str | bytes]) -> list[Entry]:
+        """One document with the texts in order, which names each picture by its hash. That is its frame id too."""
+        pictures, listing = [], list[entries.Document]()
+        for part in parts:
+            if isinstance(part, str):
+                listing.append({"text": part})
+                continue
+            name, kept = hashlib.sha256(part).hexdigest()[:16], self._evidence.keeps(stamp_ns, part)
+            listing.append({"picture": name, "kept": kept})
+            if kept:
+                image = CompressedImage(timestamp=self._timestamp(stamp_ns), frame_id=name, format="jpeg", data=part)
+                pictures.append(protobuf_entry(entries.EVIDENCE_PICTURE, stamp_ns, image))
+        return [*pictures, json_entry(entries.EVIDENCE, stamp_ns, {"subject": subject, "parts": listing})]
 
     def cloud(self, cloud: Cloud) -> list[Entry]:
         message = PointCloud(

@@ -1,4 +1,4 @@
-"""Fits cameras and LiDAR into fixed shares of the recording, whatever they see.
+"""Fits cameras, LiDAR and the planner's pictures into fixed shares of the recording, whatever they show.
 
 2 GB an hour is 555 kB a second. Raw, the cameras give 12 MB a second and the G1's LiDAR 2.4 MB.
 """
@@ -14,6 +14,7 @@ from PIL import Image
 from appliance.recording.entries import SECOND_NS
 
 IMAGE_BYTES_PER_SECOND = 260_000
+EVIDENCE_BYTES_PER_SECOND = 50_000
 POINTS_PER_SECOND = 25_000
 # Finer than the LiDAR's noise. A power of two leaves the low bytes of each float zero, which compresses away.
 STEP_M = 1 / 64
@@ -74,6 +75,19 @@ def _compress(pixels: NDArray[np.uint8], scale: float, quality: int) -> Jpeg:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=quality)
     return Jpeg(buffer.getvalue(), *image.size)
+
+
+class EvidenceThinner:
+    """Keeps a picture exactly as the planner got it, or not at all. The views behind it are kept anyway."""
+
+    def __init__(self) -> None:
+        self._allowance = _Allowance(EVIDENCE_BYTES_PER_SECOND, burst_s=120.0)
+
+    def keeps(self, stamp_ns: int, jpeg: bytes) -> bool:
+        self._allowance.refill(stamp_ns)
+        fits = len(jpeg) <= self._allowance.left
+        self._allowance.left -= fits * len(jpeg)
+        return fits
 
 
 class CloudThinner:

@@ -44,6 +44,7 @@ def result(call, evidence=(), **status):
 class Outcome:
     calls: list = field(default_factory=list)  # Without the last, which ended the mission.
     notes: list = field(default_factory=list)
+    prompts: list = field(default_factory=list)
     achieved: bool | None = None
     report: str = ""
 
@@ -60,7 +61,7 @@ def run(planner, mission, *answers, pictures=4):
         while messages := link.poll(0):
             for message in messages:
                 if isinstance(message, Note):
-                    outcome.notes.append(message)
+                    (outcome.prompts if message.prompt else outcome.notes).append(message)
                     continue
                 try:
                     checked(TOOLS[message.name], message.arguments)

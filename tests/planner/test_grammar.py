@@ -28,6 +28,9 @@ UNDERSTOOD = {
     "turn left one hundred and eighty degrees and walk one meter": [Turn(180), Walk(1)],
     "rotate 30 deg counter-clockwise, rotate clockwise by 10 degrees": [Turn(30), Turn(-10)],
     "\tPlease walk\u00a02 m.\r\nTurn left\r\nThen return to the start, and stop!": [Walk(2), Turn(90), ReturnToStart()],
+    "walk forward 2 m turn left 90 degrees walk 1 m": [Walk(2), Turn(90), Walk(1)],
+    "make a 45-degree right turn": [Turn(-45)],
+    "turn around 180 degrees, turn one hundred eighty degrees": [Turn(180), Turn(180)],
     "go back to where you started": [ReturnToStart()],
 }
 
@@ -69,6 +72,10 @@ OTHER_TEXT = [
     "turn left one eighty degrees",
     "turn left 1 radian",
     "turn left twice",
+    "turn around 90 degrees",
+    "make a left turn",
+    "walk 2 m turn",
+    "walk 2-three meters",
     "go back",
     "turn around and go back 2 m",
     "walk 2 m, stop, walk 1 m",

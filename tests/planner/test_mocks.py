@@ -54,11 +54,11 @@ def test_each_rule_is_enforced(service):
     service.task = [look, look, use("terminate_episode", achieved=True), look]
     run(model_planner(service), brief())
     accepted = service.seen[-1].body
-    headers = {"x-api-key": API_KEY, "authorization": f"Bearer {API_KEY}", "anthropic-version": "2026-10-21"}
+    headers = {"authorization": f"Bearer {API_KEY}", "anthropic-version": "2026-10-21"}
     url = service.url.removesuffix(service.base_path) + service.path
     with httpx.Client(headers=headers, trust_env=False, timeout=60) as client:
         assert client.post(url, json=accepted).status_code == 200
-        assert client.post(url, json=accepted, headers={"x-api-key": "x", "authorization": "x"}).status_code == 401
+        assert client.post(url, json=accepted, headers={"authorization": "x"}).status_code == 401
         for rule, spoil in SPOILERS[service.provider].items():
             body = copy.deepcopy(accepted)
             spoil(body)

@@ -186,3 +186,21 @@ def test_a_failed_review_leaves_the_walk_alone_and_says_that_it_judged_nothing(s
         [call] = [message for message in link.poll(0) if isinstance(message, ToolCall)]
     assert (call.thread, call.arguments["review_id"], call.arguments["verdict"]) == ("review", 3, "continue")
     assert "Not judged" in call.arguments["reason"]
+
+
+def test_a_verdict_outlasts_a_gap_in_the_link(service):
+    service.task, service.reviews = [use("navigate_by_instruction")], [use("judge_route", verdict="end")]
+    with closing(DirectLink(model_planner(service))) as link:
+        link.open_mission(brief())
+        link.poll(0)
+        link.send(Review(review_id=3, status={}, evidence=views(2)))
+        link.send(ToolResult.refusal(link.poll(0)[-1].call_id, "Too late.", late=True))
+        [again] = link.poll(0)
+    assert again.arguments == {"verdict": "end", "review_id": 3}
+
+
+@pytest.mark.parametrize("service", ["local"], indirect=True)
+def test_a_servers_own_cap_on_pictures_shortens_the_conversation(service):
+    service.context_pictures, service.overflow = 4, Fail(400, "At most 4 image(s) may be provided in one prompt.")
+    service.task = [LOOK, LOOK, STOP]
+    assert run(model_planner(service), brief()).achieved

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from appliance.recording import thinning
 from appliance.recording.reader import read_messages
 from appliance.recording.sensors import decode_grid, decode_points
-from firmware_bridge.interfaces import VIEW_NAMES
+from firmware_bridge.interfaces import VIEW_NAMES, Condition, Stance
 from tests.recording.feeds import (
     MISSION,
     SECOND,
@@ -52,6 +52,29 @@ def test_body_state(recorder, path):
     assert contents(path, "/body") == [
         {"vx": 0.3, "vy": 0.0, "yaw_rate": 0.1, "roll": 0.02, "pitch": -0.03, "battery": 0.8}
     ]
+
+
+def test_an_unknown_battery_and_the_condition(recorder, path):
+    recorder.body(body_at(START)._replace(battery=None))
+    recorder.condition(Condition(START + 7, Stance.LOCKED, "FSM 4", stick_ns=START, joints=(0.12345, -1.0)))
+    recorder.close()
+    assert contents(path, "/body")[0]["battery"] is None
+    [condition] = contents(path, "/condition")
+    assert (condition["stance"], condition["stick_ns"], condition["joints"]) == ("locked", START, [0.123, -1.0])
+    assert not recorder.losses
+
+
+def test_what_the_planner_saw_is_kept_exactly_until_its_share_is_spent(recorder, path):
+    pictures = [np.random.default_rng(seed).bytes(1_000_000) for seed in range(9)]
+    recorder.evidence(START, "call-1", ["Front", *pictures[:8], "Map"])
+    recorder.evidence(START + 20 * SECOND, "review 1", pictures[8:])
+    recorder.close()
+    kept = {message.frame_id: message.data for message in contents(path, "/planner/picture")}
+    first, second = contents(path, "/planner/evidence")
+    assert (first["subject"], first["parts"][0], first["parts"][-1]) == ("call-1", {"text": "Front"}, {"text": "Map"})
+    listed = [*first["parts"][1:-1], *second["parts"]]
+    assert [kept.get(part["picture"]) for part in listed] == [*pictures[:6], None, None, pictures[8]]
+    assert [part["kept"] for part in listed] == [part["picture"] in kept for part in listed]
 
 
 def test_each_view_has_its_picture_its_calibration_and_its_direction(recorder, path):

@@ -13,9 +13,11 @@ from appliance.control.orders import Budget, Order, Path
 from appliance.evaluation.virtual import VirtualRobot
 from appliance.recording.reader import read_messages
 from appliance.recording.sensors import decode_grid
+from appliance.recording.thinning import EVIDENCE_BYTES_PER_SECOND
 from appliance.safety.authority import Action
 from firmware_bridge.bodies import BODIES
 from firmware_bridge.geometry import STILL
+from firmware_bridge.interfaces import Condition, Stance
 from sim_shim.simulator import Simulator
 from sim_shim.worlds import load_world
 from tests.recording.feeds import MISSION, SECOND, indexed, new_recorder
@@ -37,9 +39,11 @@ def spy(target, name, watch):
 
 @pytest.fixture(scope="module", params=BODIES)
 def walk(request, tmp_path_factory):
-    """One walk, recorded twice: as the simulator sees it, and with the grain of a camera in poor light."""
+    """One walk, recorded twice: as the simulator sees it, and with grainy cameras and a planner that never rests."""
     robot = VirtualRobot(Simulator(load_world("flat"), BODIES[request.param]))
     recorders = {cameras: new_recorder(tmp_path_factory.mktemp(cameras)) for cameras in ("clean", "noisy")}
+
+    random = np.random.default_rng(0)
 
     def record(method, *arguments):
         return {cameras: getattr(recorder, method)(*arguments) for cameras, recorder in recorders.items()}
@@ -48,6 +52,9 @@ def walk(request, tmp_path_factory):
         stamp = inputs.now_ns
         if stamp % (SECOND // 100) == 0:
             record("body", inputs.state)
+        if stamp % (SECOND // 10) == 0:
+            joints = tuple(random.normal(size=29).tolist())
+            record("condition", Condition(stamp, Stance.READY, hottest_motor_c=51.0, joints=joints))
         record("tick", stamp, {"inputs": inputs, "grid_ns": grid.stamp_ns, "outputs": outputs})
         record("flush", stamp)
 
@@ -60,15 +67,16 @@ def walk(request, tmp_path_factory):
     record("grid", robot.terrain())
     spy(robot.controller, "tick", on_tick)
     spy(robot.mapper, "integrate", on_cloud)
-    random = np.random.default_rng(0)
+    grain = random.normal(0, 12, robot.views().images[0].shape).astype(np.int16)
     for step in range(SECONDS * 20):
         if step % 20 == 0:
             record("gate_state", robot.now_ns(), CONTROLLER.dump_python(robot.controller))
             paths = record("open_mission", MISSION, robot.now_ns())
         if step % 5 == 0:
             views = robot.views()
-            noisy = [np.clip(image + random.normal(0, 12, image.shape), 0, 255) for image in views.images]
+            noisy = [np.clip(image + np.roll(grain, step, axis=1), 0, 255) for image in views.images]
             recorders["clean"].views(views)
+            recorders["noisy"].evidence(views.stamp_ns, "a call", [random.bytes(EVIDENCE_BYTES_PER_SECOND // 4)])
             recorders["noisy"].views(dataclasses.replace(views, images=tuple(map(np.uint8, noisy))))
         report = robot.report()
         route = Path(((0.0, 0.0), (1.5, 0.0), (1.5, 1.0), (0.0, 1.0), (0.0, 0.0)), final_yaw=math.pi)

@@ -40,7 +40,7 @@ def connect(name: str, model: str | None, base_url: str | None, effort: str | No
             f"The {name} provider needs --model and --base-url.",
             remedy="For example: --model MODEL --base-url http://127.0.0.1:8000/v1",
         )
-    _check_url(base_url, is_hosted)
+    check_url(base_url, is_hosted)
     choice = ModelChoice(model, _api_key(entry.key_variable, is_hosted), base_url, effort)
     try:
         provider: Provider = pkgutil.resolve_name(f"{__package__}.{entry.adapter}")(choice)
@@ -61,7 +61,7 @@ def _api_key(variable: str, is_required: bool) -> str:
     return key or "no-key-needed"  # The SDK insists on one, and would otherwise send OPENAI_API_KEY.
 
 
-def _check_url(url: str, is_hosted: bool) -> None:
+def check_url(url: str, is_hosted: bool) -> None:
     try:
         parts = urlsplit(url)
         is_valid = parts.scheme in ("http", "https") and parts.port != 0 and url.isprintable()

@@ -12,8 +12,8 @@ from appliance.planner.providers.interface import ModelChoice
 
 Answered = TypeVar("Answered")
 
-# OpenAI has a code for it. Local servers only have their own words.
-_OUT_OF_CONTEXT = re.compile(r"context[ _](length|size|window)", re.IGNORECASE)
+# OpenAI has a code for it. Local servers only have their own words, and vLLM also caps the pictures in a prompt.
+_OUT_OF_CONTEXT = re.compile(r"context[ _](length|size|window)|at most \d+ image", re.IGNORECASE)
 
 
 def connect(choice: ModelChoice) -> openai.AsyncOpenAI:
@@ -25,9 +25,9 @@ async def fetch(request: Awaitable[Answered], choice: ModelChoice) -> Answered |
     try:
         return await request
     except openai.APIStatusError as error:
-        if error.status_code == 413 or (error.status_code == 400 and _OUT_OF_CONTEXT.search(error.message)):
-            return None
         message = error.body.get("message", error.message) if isinstance(error.body, dict) else error.message
+        if error.status_code == 413 or (error.status_code == 400 and _OUT_OF_CONTEXT.search(f"{error.code} {message}")):
+            return None
         raise interface.http_error(
             error.status_code, str(message), error.response.headers, choice.api_key, error.code == "insufficient_quota"
         ) from None

@@ -38,9 +38,6 @@ class MockAnthropic(MockService):
     path = "/v1/messages"
     overflow = Fail(400, "prompt is too long: 200001 tokens > 200000 maximum")
 
-    def key_of(self, headers):
-        return headers["x-api-key"]
-
     def check(self, body, headers, size):
         require(headers["anthropic-version"], "anthropic-version is required")
         require(size <= 32_000_000, "request too large")

@@ -17,9 +17,6 @@ def as_text(arguments):
 class OpenAIStyle(MockService):
     base_path = "/v1"
 
-    def key_of(self, headers):
-        return headers.get("authorization", "").removeprefix("Bearer ")
-
     def render_error(self, failure):
         return {"error": {"message": failure.message, "type": "error", "param": None, "code": failure.code}}
 

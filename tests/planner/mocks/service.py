@@ -146,8 +146,8 @@ class MockService:
     def _answer(self, path, headers, data):
         if path != self.path:
             return Fail(404, "no such path")
-        if self.key_of(headers) != API_KEY:
-            return Fail(401, f"Incorrect API key provided: {self.key_of(headers)}")
+        if (key := headers.get("authorization", "").removeprefix("Bearer ")) != API_KEY:
+            return Fail(401, f"Incorrect API key provided: {key}")
         try:
             seen = self.check(json.loads(data), headers, len(data))
         except (Violation, KeyError, TypeError, ValueError, OSError, jsonschema.SchemaError) as error:
