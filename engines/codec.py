@@ -20,6 +20,7 @@ TOKEN_PIXELS = MERGE * PATCH_PIXELS
 THUMBNAIL_SIZE = (64, 64)
 CHANGE_GAIN = 5.0
 LEAST_CHANGE = 0.05
+FRONT_ONLY = (1.0,)
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,11 @@ class Codec:
 
     def _weights(self, change_scores: NDArray[np.floating]) -> NDArray[np.float64]:
         steps, cameras = change_scores.shape
-        if cameras != len(self.camera_weights):
+        camera_weights = FRONT_ONLY if cameras == 1 else self.camera_weights
+        if cameras != len(camera_weights):
             raise BadInput(f"The codec has {len(self.camera_weights)} camera weights for {cameras} cameras.")
         recency = np.exp(self.temporal_decay * np.arange(steps) / max(steps - 1, 1))
-        weights = np.outer(recency, self.camera_weights)
+        weights = np.outer(recency, camera_weights)
         return weights * change_scores.astype(np.float64) if self.weigh_change else weights
 
 

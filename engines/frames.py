@@ -24,9 +24,9 @@ def check_size(camera: str, width: int, height: int) -> None:
         )
 
 
-def check_frames(frames: Frames, cameras: int = len(CAMERAS)) -> None:
-    if len(frames) != cameras:
-        raise BadInput(f"Got {len(frames)} frames, not {cameras}.", f"Give {', '.join(CAMERAS[:cameras])}, in order.")
+def check_frames(frames: Frames) -> None:
+    if len(frames) not in (1, len(CAMERAS)):
+        raise BadInput(f"Got {len(frames)} frames, not 4 or 1.", f"Give {', '.join(CAMERAS)}, or the front alone.")
     for camera, pixels in zip(CAMERAS, frames, strict=False):
         if not isinstance(pixels, np.ndarray) or pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
             raise BadInput(f"The {camera} frame is not an HxWx3 array of uint8 RGB.")

@@ -8,7 +8,7 @@ import numpy as np
 from engines.architecture import WAYPOINTS, Architecture
 from engines.backends.base import Backend
 from engines.codec import Codec, change_scores, fit_grid
-from engines.errors import EngineError
+from engines.errors import BadInput, EngineError
 from engines.frames import Frame, View, check_frames
 from engines.history import History, Step
 from engines.policy import Frames, PolicyInfo, Prediction
@@ -85,7 +85,9 @@ class LocalPolicy:
         self._runner = None
 
     def _next_step(self, frames: Frames) -> Step:
-        check_frames(frames, len(self.codec.camera_weights))
+        check_frames(frames)
+        if self.history.kept and len(frames) != (cameras := len(self.history.kept[0].frames)):
+            raise BadInput(f"Got {len(frames)} frames in an episode of {cameras} a step.", "Reset the episode first.")
         return Step(self.history.length, tuple(Frame.copy_of(pixels) for pixels in frames))
 
     def _choose_views(self, steps: list[Step]) -> dict[int, list[View]]:

@@ -1,6 +1,7 @@
 """An engine folder's account of itself. Reading it is cheap: it needs no runtime and hashes nothing."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Annotated, Final, Literal
 
@@ -68,7 +69,8 @@ class Manifest(_Record):
     @property
     def digest(self) -> str:
         """Covers all that decides the engine's outputs."""
-        return hashlib.sha256(self.model_dump_json(include={"architecture", "files"}).encode()).hexdigest()
+        deciding = self.model_dump(include={"architecture", "files"})
+        return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
 
 
 def read_manifest(folder: Path) -> Manifest:

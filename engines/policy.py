@@ -11,7 +11,7 @@ from engines.errors import BadInput
 from engines.settings import PolicySettings
 
 Frames = Sequence[NDArray[np.uint8]]
-"""One HxWx3 RGB image from each camera: front, right, back, left."""
+"""One HxWx3 RGB image from each camera: front, right, back, left. Or the front alone, for a whole episode."""
 
 
 @dataclass(frozen=True)

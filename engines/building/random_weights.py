@@ -51,7 +51,7 @@ def write_random_bundle(folder: Path, architecture: Architecture, seed: int = 0)
     folder.mkdir(parents=True)
     generator = torch.Generator().manual_seed(seed)
     shards = list(_shards(outline(architecture, "bf16").published_shapes()))
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for number, shapes in enumerate(shards, start=1):
         file = f"model-{number:05d}-of-{len(shards):05d}.safetensors"
         save_file({name: _random(name, shape, generator) for name, shape in shapes.items()}, folder / file)

@@ -48,7 +48,7 @@ class Attention(nn.Module):
         return mixed
 
     def _heads(self, flat: Tensor) -> Tensor:
-        return flat.unflatten(1, (flat.shape[1] // self.head_size, self.head_size)).transpose(0, 1)
+        return flat.reshape(-1, flat.shape[1] // self.head_size, self.head_size).transpose(0, 1)
 
 
 class FeedForward(nn.Module):

@@ -55,8 +55,8 @@ class Block(nn.Module):
 
     def forward(self, hidden: Tensor, rotation: Rotation, images: int) -> Tensor:
         hidden = hidden + self.attn(self.norm1(hidden), rotation, images)
-        hidden = hidden + self.mlp(self.norm2(hidden))
-        return hidden
+        output: Tensor = hidden + self.mlp(self.norm2(hidden))
+        return output
 
 
 class Merger(FeedForward):
@@ -116,6 +116,6 @@ class VisionTower(nn.Module):
         low = exact.floor()
         cells = torch.stack([low, (low + 1).clamp(max=side - 1)], dim=1).long()  # [patch, neighbour, axis]
         shares = torch.stack([1 - (exact - low), exact - low], dim=1)
-        corners = self.pos_embed((cells[:, :, None, 0] * side + cells[:, None, :, 1]).flatten(1))
+        corners: Tensor = self.pos_embed((cells[:, :, None, 0] * side + cells[:, None, :, 1]).flatten(1))
         weights = (shares[:, :, None, 0] * shares[:, None, :, 1]).flatten(1)
         return (corners.float() * weights[:, :, None]).sum(dim=1)

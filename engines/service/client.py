@@ -34,12 +34,13 @@ class RemotePolicy:
             self.close()
             raise
         self.info = PolicyInfo(f"the {self._service}", "remote", str(info.model_version or info.model_name))
+        self._takes_front_only = info.front_only
 
     def reset(self, seed: int | None = None) -> None:
         self._call("POST", "reset", {} if seed is None else {"seed": seed})
 
     def observe(self, frames: Frames) -> None:
-        self._call("POST", "observe", encode_frames(frames))
+        self._call("POST", "observe", self._encode(frames))
 
     def act(self, frames: Frames, instruction: str, *, keep: bool = True) -> Prediction:
         """The protocol adds a step at every prediction, so `keep=False` is not honoured. The inputs say so."""
@@ -49,13 +50,21 @@ class RemotePolicy:
                 f"A remote VLA could take {markup[0]} in the instruction for a control token.",
                 "Leave the brackets out.",
             )
-        request = Act.model_validate({"text": instruction, **encode_frames(frames)})
-        reply = self._call("POST", "act", request.model_dump())
+        request = Act.model_validate({"text": instruction, **self._encode(frames)})
+        reply = self._call("POST", "act", request.model_dump(exclude_none=True))
         _, waypoints = self._understand(ActReply, {"reply": reply}).reply
         return Prediction(np.array(waypoints), {"instruction": instruction, "kept": True})
 
     def close(self) -> None:
         self._client.close()
+
+    def _encode(self, frames: Frames) -> dict[str, str]:
+        if len(frames) == 1 and not self._takes_front_only:
+            raise BadInput(
+                f"The {self._service} needs four views, and only the front was given.",
+                "Serve the model with `navd engine serve`, which also takes the front alone.",
+            )
+        return encode_frames(frames)
 
     def _call(self, method: str, path: str, request: object = None) -> object:
         body = b""

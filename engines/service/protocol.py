@@ -29,15 +29,16 @@ class Reset(_Message):
 
 
 class Observe(_Message):
-    """Each image is a PNG or JPEG file in base64."""
+    """Each image is a PNG or JPEG file in base64. The authors need all four; we also take the front alone."""
 
     rgb_front: str
-    rgb_right: str
-    rgb_back: str
-    rgb_left: str
+    rgb_right: str | None = None
+    rgb_back: str | None = None
+    rgb_left: str | None = None
 
     def frames(self) -> Frames:
-        return [_decode(camera, getattr(self, f"rgb_{camera}")) for camera in CAMERAS]
+        files = {camera: getattr(self, f"rgb_{camera}") for camera in CAMERAS}
+        return [_decode(camera, file) for camera, file in files.items() if file is not None]
 
 
 class Act(Observe):
@@ -76,6 +77,7 @@ class Info(_Message):
 
     model_name: Annotated[str, Field(max_length=200)]
     model_version: Annotated[str, Field(max_length=1000)] | float | None = None
+    front_only: bool = False
 
 
 class ActReply(_Message):
@@ -86,7 +88,7 @@ def encode_frames(frames: Frames) -> dict[str, str]:
     """As PNG, so that the model sees the very same pixels."""
     check_frames(frames)
     fields = {}
-    for camera, pixels in zip(CAMERAS, frames, strict=True):
+    for camera, pixels in zip(CAMERAS, frames, strict=False):
         file = io.BytesIO()
         Image.fromarray(pixels).save(file, "PNG", compress_level=1)
         fields[f"rgb_{camera}"] = base64.b64encode(file.getvalue()).decode()

@@ -50,6 +50,7 @@ class Episode:
             "model_version": policy.info.digest,
             "history_observe": True,
             "seeded_reset": True,
+            "front_only": True,
             "cuda_visible_devices": os.environ.get("CUDA_VISIBLE_DEVICES"),
             "max_nav_vis_tokens": policy.codec.token_budget,
             "frame_cache": "on_demand",

@@ -1,24 +1,22 @@
 import json
 import shutil
 
-import numpy as np
 import onnx
 import pytest
 import torch
-from onnx.reference import ReferenceEvaluator
 from safetensors.torch import load_file, save_file
 
+from engines.backends import onnx_runtime
 from engines.backends.onnx_runtime import best_device
-from engines.building import probe
 from engines.building.export import export_into
 from engines.building.folder import staged
-from engines.building.verify import TOLERANCES, compile_engine, verify
+from engines.building.verify import compile_engine, verify
 from engines.bundle import Bundle
 from engines.errors import BadInput, EngineError
 from engines.loading import open_engine
-from engines.local import WAYPOINT_SCALE, LocalPolicy
 from engines.manifest import file_sha256, read_manifest
 from engines.settings import PolicySettings
+from tests.engines.emulation import emulate
 from tests.engines.support import edit_json, engine_command
 
 no_gpu = pytest.mark.skipif(best_device() == "cuda", reason="this machine has CUDA")
@@ -200,33 +198,13 @@ def test_fp16_is_half_the_size_and_within_its_tolerance(tiny_bundle, tiny_engine
     assert 1e-5 < compile_engine(tmp_path / "half", "cpu", threads=1).compiled.error < 0.01
 
 
-class EvaluatorBackend:
-    """ONNX's own reference evaluator, which unlike onnxruntime computes BF16 on a CPU."""
-
-    device = "cpu"
-
-    def __init__(self, folder, manifest):
-        self.graphs = {part: ReferenceEvaluator(onnx.load(folder / f"{part}.onnx")) for part in ("vision", "language")}
-        shape = manifest.architecture.model.text_config.memory_shape(tokens=1)
-        self.no_memory = np.zeros(shape, onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16))
-
-    def vision(self, inputs):
-        return self.graphs["vision"].run(None, inputs._asdict())[0]
-
-    def language(self, inputs, memory):
-        feed = inputs._asdict() | {"memory": self.no_memory if memory is None else memory}
-        return self.graphs["language"].run(None, feed)
-
-
-def test_bf16_graphs_are_valid_and_right_but_not_for_a_cpu(tiny_bundle, tmp_path):
+def test_bf16_graphs_are_valid_and_right_but_not_for_a_cpu(tiny_bundle, tmp_path, monkeypatch):
     folder = tmp_path / "bf16"
-    manifest = export(tiny_bundle, folder, "bf16")
+    export(tiny_bundle, folder, "bf16")
     for graph in folder.glob("*.onnx"):
         onnx.checker.check_model(graph, full_check=True)
-    backend = EvaluatorBackend(folder, manifest)
-    policy = LocalPolicy(
-        None, manifest.architecture, Bundle(tiny_bundle).writer, backend, PolicySettings(), probe.CODEC
-    )
-    assert np.abs((probe.run_probe(policy) - manifest.reference) / WAYPOINT_SCALE).max() < TOLERANCES["bf16"]
     with pytest.raises(EngineError, match="cannot run bf16 on a CPU"):
         compile_engine(folder, "cpu", threads=1)
+    monkeypatch.setattr(onnx_runtime, "check_support", lambda *_: None)
+    monkeypatch.setattr(onnx_runtime, "_session", lambda path, *_: emulate(onnx.load(path)))
+    assert 1e-4 < verify(folder, "cpu", threads=1).error < 0.04

@@ -76,9 +76,10 @@ def test_change_scores(golden):
 
 def codec_of(options):
     assert options["max_sample_size"] == 16
+    assert options["camera_weights"] == {1: [1.0], 4: list(Codec().camera_weights)}[options["view_num"]]
     return Codec(
         options["max_nav_vis_tokens"],
-        tuple(options["camera_weights"]),
+        Codec().camera_weights,
         options["temporal_decay"],
         options["min_tokens_per_image"],
         options["max_tokens_per_image"],

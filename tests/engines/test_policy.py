@@ -124,6 +124,14 @@ def test_bad_input_is_refused_and_adds_no_step(policy, frames, instruction, mess
     assert policy.act(GOOD, "Go.").inputs["steps"] == [0]
 
 
+def test_the_number_of_cameras_holds_for_an_episode(policy):
+    assert len(policy.act(GOOD[:1], "Go.").inputs["grids"][0]) == 1
+    with pytest.raises(BadInput, match="4 frames in an episode of 1"):
+        policy.observe(GOOD)
+    policy.reset()
+    assert len(policy.act(GOOD, "Go.").inputs["grids"][0]) == 4
+
+
 def test_output_that_is_not_finite_is_never_passed_on(policy, monkeypatch):
     expected = policy.act(GOOD, "Go.", keep=False).waypoints
     policy.reset()

@@ -125,6 +125,19 @@ def test_the_remote_policy_answers_as_the_local_one_but_keeps_every_step(url, cl
     assert client.get("/state").json()["history_frames"] == 2
 
 
+def test_the_front_alone_is_sent_only_to_a_service_that_takes_it(url, client, tiny_engine):
+    front = random_frames(0)[:1]
+    with closing(open_policy(PolicySettings(url=url, timeout_s=120))) as remote:
+        expected = open_policy(PolicySettings(engine=tiny_engine)).act(front, "Go.").waypoints
+        np.testing.assert_allclose(remote.act(front, "Go.").waypoints, expected, atol=1e-6)
+    with (
+        faulty_service(500, "") as theirs,
+        closing(open_policy(PolicySettings(url=theirs))) as remote,
+        pytest.raises(BadInput, match="needs four views"),
+    ):
+        remote.observe(front)
+
+
 @contextmanager
 def faulty_service(status, reply):
     class Handler(BaseHTTPRequestHandler):
