@@ -76,7 +76,7 @@ class PromptWriter:
         try:
             added = {token["content"]: int(token["id"]) for token in document["added_tokens"]}
             self._control_ids = {control: added[control.value] for control in Control}
-            plain = {**document, "added_tokens": [], "truncation": None, "padding": None}
+            plain: dict[str, object] = {**document, "added_tokens": [], "truncation": None, "padding": None}
             self._tokenizer = Tokenizer.from_str(json.dumps(plain))
         except Exception as error:  # The tokenizers library raises nothing narrower.
             raise BadInput(f"{tokenizer_path} is not a Qwen tokenizer: {error!r}.", remedy) from error
