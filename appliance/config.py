@@ -14,7 +14,9 @@ from appliance.errors import InputError
 from appliance.link.settings import PlannerSettings
 from appliance.mission.settings import MissionSettings
 from appliance.recording.settings import RecordingSettings
+from appliance.safety.settings import EstopSettings, GeofenceSettings
 from engines.settings import PolicySettings
+from firmware_bridge.cameras.settings import RigSettings
 from firmware_bridge.settings import RobotSettings
 
 MAX_CONFIG_BYTES = 1_000_000
@@ -25,10 +27,13 @@ class Config(BaseModel):
 
     state_dir: Path
     robot: RobotSettings
+    cameras: RigSettings = RigSettings()
     planner: PlannerSettings | None = None
     policy: PolicySettings = PolicySettings()
     mission: MissionSettings = MissionSettings()
     recording: RecordingSettings = RecordingSettings()
+    geofence: GeofenceSettings | None = None
+    estop: EstopSettings | None = None
 
     @property
     def runtime(self) -> locations.Runtime:
@@ -37,6 +42,10 @@ class Config(BaseModel):
     @property
     def recordings(self) -> Path:
         return self.state_dir / "recordings"
+
+    @property
+    def open_mission(self) -> Path:
+        return self.state_dir / "mission.json"
 
     def digest(self) -> str:
         """Of the settings in force, defaults included, so a comment in the file changes nothing."""
@@ -59,6 +68,7 @@ def load_config(given: Path | None) -> Config:
     except ValidationError as error:
         raise InputError(f"{file}: {' '.join(map(_explain, error.errors()))}") from None
 
+    config = config.model_copy(update={"cameras": config.cameras.beside(file.parent)})
     policy = config.policy
     if policy.engine is not None:
         policy = policy.model_copy(update={"engine": locations.beside(file, policy.engine)})

@@ -164,4 +164,5 @@ class Bridge(Protocol):
     def lidar(self, mount: Mount) -> Lidar:
         """`mount` is the calibrated one, or else the factory's."""
 
-    def cameras(self) -> Cameras: ...
+    def front_camera(self) -> JpegCamera | None:
+        """None if the robot offers none."""

@@ -17,6 +17,7 @@ COMMANDS = {
     "resume": "Continue the paused mission.",
     "cancel": "Halt and end the mission, without a latch.",
     "disarm": "Halt, pause the mission and forbid motion.",
+    "cameras": "Save the views as the VLA gets them.",
     "pair": "Exchange keys between a robot and its planner.",
     "planner": "Run the planner's end of the link.",
     "engine": "Build, verify and serve the VLA.",

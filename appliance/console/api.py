@@ -101,6 +101,7 @@ def build_api(desk: Desk) -> Starlette:
         "clear": stamped(desk.clear),
         "arm": stamped(desk.arm),
         "resume": stamped(desk.resume),
+        "views": plain(desk.viewfinder.document),
         "missions": start_mission,
         "missions/{id}/attend": attend,
     }

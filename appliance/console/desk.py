@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 
 from appliance.config import Config
 from appliance.console.status import Board
+from appliance.console.viewfinder import Viewfinder
 from appliance.control.ticks import Request
 from appliance.errors import NavdError
 from appliance.ipc import mailbox, stopping
@@ -35,6 +36,7 @@ _WHAT_NEXT = {
 class Desk:
     def __init__(self, config: Config, bus: Bus, journal: Journal) -> None:
         self.board = Board(config, bus)
+        self.viewfinder = Viewfinder(bus)
         self._runtime = config.runtime
         self._journal = journal
 

@@ -9,6 +9,7 @@ from appliance.daemon.processes import Process
 from appliance.daemon.supervision import Vigil
 from appliance.ipc.bus import Bus
 from appliance.topics import channels
+from firmware_bridge.cameras.settings import WITH_SECRETS
 
 # One thread each: pools that spin on every core would starve the loops that matter.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
@@ -42,7 +43,7 @@ class Ward:
         api = [inheritance.api_descriptor] if self.process.name == "console" else []
         self._running = subprocess.Popen(
             [sys.executable, "-P", "-m", "appliance.daemon.child", self.process.name],
-            env=os.environ | _ONE_THREAD | {"NAVD_INHERITANCE": inheritance.model_dump_json()},
+            env=os.environ | _ONE_THREAD | {"NAVD_INHERITANCE": inheritance.model_dump_json(context=WITH_SECRETS)},
             stdin=subprocess.DEVNULL,
             pass_fds=[self._lock, *shared, *api],
             start_new_session=True,  # Ctrl-C reaches only the watchdog, which stops the robot before anything exits.

@@ -30,6 +30,10 @@ class Client:
         """`clear`, `arm`, `resume`, `disarm` or `cancel`. Returns the status afterwards."""
         return self._one("POST", f"/v1/{verb}", {} if verb in ("disarm", "cancel") else self._stamped())
 
+    def views(self) -> Document:
+        """`views`, exposed after this call, in base64 of their codec or else None; and the cameras' `troubles`."""
+        return self._one("POST", "/v1/views", {})
+
     def start_mission(self, instruction: str) -> Document:
         return self._one("POST", "/v1/missions", self._stamped() | {"instruction": instruction})
 

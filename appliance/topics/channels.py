@@ -7,13 +7,16 @@ from appliance.control.ticks import Mandate
 from appliance.ipc import codec
 from appliance.ipc.bus import Channel
 from appliance.ipc.codec import Codec, typed
+from appliance.safety.limits import Limits
 from appliance.terrain.grid import Grid
+from firmware_bridge.interfaces import Condition
 from appliance.topics.messages import (
     Event,
     MissionStatus,
     PolicyAnswer,
     PolicyIdentity,
     PolicyRequest,
+    PostureOrder,
     Pulse,
     Roster,
     Snapshot,
@@ -27,12 +30,17 @@ MB = 1024 * KB
 ROSTER = Channel("roster", typed(Roster), 4 * KB)  # watchdog
 REPORT = Channel("report", typed(Report), 4 * KB)  # control
 VELOCITY = Channel("velocity", typed(Velocity), KB, wakes=True)  # control
+POSTURES = Channel("postures", typed(PostureOrder), KB)  # control
 TICKS = Channel("ticks", typed(TickRecord), 16 * KB, entries=1024)  # control
 SNAPSHOTS = Channel("snapshots", typed(Snapshot), 256 * KB, entries=8)  # control
 BODY = Channel("body", codec.BODY_STATE, 256, entries=1024)  # body
+CONDITION = Channel("condition", typed(Condition), 2 * KB, entries=64)  # body
+WIRE = Channel("wire", typed(bool), 16)  # wire: whether the e-stop's loop is closed
+LIMITS = Channel("limits", typed(Limits), KB)  # console
 CLOUDS = Channel("clouds", codec.CLOUD, MB, entries=32)  # lidar
 GRIDS = Channel("grids", Codec(Grid.to_bytes, Grid.from_bytes), 512 * KB, entries=48)  # lidar
 VIEWS = Channel("views", codec.VIEWS, 12 * MB, entries=8)  # cameras
+CAMERAS = Channel("cameras", typed(dict[str, str]), 64 * KB)  # cameras: by name, why one gives no picture
 MANDATE = Channel("mandate", typed(Mandate), 8 * KB)  # mission
 MISSION = Channel("mission", typed(MissionStatus), 256 * KB)  # mission
 POLICY_REQUESTS = Channel("policy_requests", typed(PolicyRequest), 13 * MB, entries=8, wakes=True)  # mission
@@ -40,7 +48,7 @@ POLICY_ANSWERS = Channel("policy_answers", typed(PolicyAnswer), 16 * KB, entries
 POLICY = Channel("policy", typed(PolicyIdentity), 16 * KB)  # policy
 RECORDED = Channel("recorded", typed(str), KB)  # recorder: the mission whose file it closed last
 
-_CHILDREN = ("control", "body", "lidar", "cameras", "policy", "mission", "planner", "recorder", "console")
+_CHILDREN = ("control", "body", "wire", "lidar", "cameras", "policy", "mission", "planner", "recorder", "console")
 PULSES = {name: Channel(f"pulse.{name}", typed(Pulse), 16 * KB) for name in _CHILDREN}
 EVENTS = {name: Channel(f"events.{name}", typed(Event), 128 * KB, entries=128) for name in ("watchdog", *_CHILDREN)}
 

@@ -13,7 +13,6 @@ from firmware_bridge.interfaces import (
     CONDITION_PERIOD_S,
     BodyState,
     Brake,
-    Cameras,
     Condition,
     Drive,
     Lidar,
@@ -45,10 +44,8 @@ class SimBridge:
 
         return SimLidar(SweepFeed(Client(self.endpoint, self.robot)), mount)
 
-    def cameras(self) -> Cameras:
-        from firmware_bridge.sim.sensors import SimCameras
-
-        return SimCameras(Client(self.endpoint, self.robot))
+    def front_camera(self) -> None:
+        """The simulator draws whole views instead, for `SimCameras`."""
 
 
 class SimBrake:
