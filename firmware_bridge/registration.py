@@ -3,6 +3,7 @@
 A G1 rolls up to 2 degrees within one sweep. Placed by a single pose, floor 3 m away would be 10 cm out: an obstacle.
 """
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from firmware_bridge.bodies import Mount
 from firmware_bridge.interfaces import BodyState, Cloud
 
 Floats = NDArray[np.float32]
+Triple = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,16 @@ def mount_rotation(mount: Mount) -> Floats:
     """The matrix that takes the sensor's axes to the body's."""
     spun = _rotated(np.eye(3, dtype=np.float32), 0.0, 0.0, mount.spin)
     return _rotated(spun, mount.roll, mount.pitch, 0.0).T
+
+
+def displaced(mount: Mount, turn: Triple, shift_m: Triple = (0.0, 0.0, 0.0)) -> Mount:
+    """A mount turned by roll, pitch and yaw about the body's axes, and shifted along them."""
+    x, y, z = np.add(mount.offset_m, shift_m).tolist()
+    # Two sets of angles give each rotation. Keep to the mount's own, in which an inverted sensor has a roll near pi.
+    side = math.copysign(1, math.cos(mount.roll))
+    matrix = side * _rotated(mount_rotation(mount).T, *turn).T
+    roll = math.atan2(-side * matrix[1, 2], side * math.hypot(matrix[1, 0], matrix[1, 1]))
+    return Mount((x, y, z), math.atan2(matrix[0, 2], matrix[2, 2]), roll, math.atan2(matrix[1, 0], matrix[1, 1]))
 
 
 def _rotated(points: Floats, roll: Floats | float, pitch: Floats | float, yaw: Floats | float) -> Floats:

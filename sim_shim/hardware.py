@@ -24,6 +24,7 @@ class Hardware:
     max_range_m: float
     scan: Callable[[Doubles], tuple[Doubles, Doubles]]  # Each shot's time to its azimuth and elevation on the sensor.
     shape: Callable[[float], list[Box]]  # The swing of the legs, -1 to 1, to boxes in the body frame.
+    mast: Box  # For a rig that has one where the LiDAR sees it.
 
 
 def _scan_l1(times_s: Doubles) -> tuple[Doubles, Doubles]:
@@ -88,6 +89,7 @@ HARDWARE: dict[BodyName, Hardware] = {
         max_range_m=30.0,
         scan=_scan_l1,
         shape=_shape_go2,
+        mast=_limb(0.40, 0.12, 0.012, (-0.06, 0.6)),
     ),
     "g1": Hardware(
         sway_m=0.04,
@@ -99,5 +101,6 @@ HARDWARE: dict[BodyName, Hardware] = {
         max_range_m=40.0,
         scan=_scan_mid360,
         shape=_shape_g1,
+        mast=_limb(-0.27, 0.05, 0.015, (0.1, 0.7)),
     ),
 }

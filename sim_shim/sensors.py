@@ -1,68 +1,123 @@
 """The LiDAR and the cameras: from the truth about a body to what its sensors report."""
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firmware_bridge.bodies import Body, BodyName
 from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import VIEW_NAMES, Views
-from firmware_bridge.registration import Sweep, Track, mount_rotation
+from firmware_bridge.registration import Floats, Sweep, Track, mount_rotation
+from firmware_bridge.sim.protocol import CameraPlace
 from sim_shim.hardware import HARDWARE
+from sim_shim.props import Prop
+from sim_shim.rig import Rig
 from sim_shim.scenery.box_world import BoxSet
-from sim_shim.walker import Moment
+from sim_shim.scenery.boxes import Eye
+from sim_shim.stage import Doubles, Stage
+from sim_shim.truth import Exposure, Scan
 from sim_shim.worlds import World
 
-RANGE_NOISE_M = 0.02
-STRAY_SHARE = 0.0005
 STRAY_RANGE = (0.05, 1.5)  # Of the true range: dust before a surface, and reflections that seem to lie behind it.
 STRAY_REACH_M = 8.0
 FIELD_OF_VIEW = math.radians(120)
 
 
-def scan(world: World, body: Body, moments: Sequence[Moment], seed: int) -> Sweep:
-    """The sweep that ends at the last moment. Each ray leaves from where the sensor truly was as it fired."""
-    hardware, end_ns = HARDWARE[body.name], moments[-1].state.stamp_ns
-    count = hardware.returns_per_sweep
-    offsets_s = np.arange(1 - count, 1) / (count * body.lidar_rate_hz)
-    azimuth, elevation = hardware.scan(end_ns / 1e9 + offsets_s)
-    azimuth, elevation = (azimuth % math.tau).astype(np.float32), elevation.astype(np.float32)
-    on_sensor = np.stack(
-        [np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)], 1
-    )
-    on_body = on_sensor @ mount_rotation(body.lidar).T
-    lens = np.tile(np.array(body.lidar.offset_m, np.float32), (count, 1))
+class Scanner:
+    def __init__(self, world: World, body: Body, rig: Rig, seed: int) -> None:
+        self._world = world
+        self._body = body
+        self._hardware = HARDWARE[body.name]
+        self._mast = rig.mast
+        self._seed = abs(seed)
+        self._last: Floats | None = None
 
-    here = moments[-1].pose  # Tracking relative to this keeps single precision exact far from the world's origin.
-    track = Track(
-        [(moment.state.stamp_ns - end_ns) / 1e9 for moment in moments],
-        [(m.pose.x - here.x, m.pose.y - here.y, m.height_m, m.roll, m.pitch, m.pose.yaw) for m in moments],
-    )
-    origins, tips = track.place(np.stack([lens, lens + on_body]), offsets_s.astype(np.float32)).astype(float)
-    own_body = _own_body(body.name, round(moments[len(moments) // 2].swing, 1))
-    ranges = np.minimum(
-        world.ranges(origins + np.array([here.x, here.y, 0.0]), tips - origins),
-        own_body.ranges(lens.astype(float), on_body.astype(float)),
-    )
+    def sweep(self, scan: Scan) -> Sweep:
+        if self._last is None or not scan.frozen:
+            self._last = self._returns(scan)
+        return Sweep(self._last, [moment.state for moment in scan.moments])
 
-    random = np.random.default_rng([abs(seed), end_ns])
-    ranges += random.normal(0, RANGE_NOISE_M, count)
-    strays = random.integers(count, size=random.binomial(count, STRAY_SHARE))
-    ranges[strays] = np.minimum(ranges[strays], STRAY_REACH_M) * random.uniform(*STRAY_RANGE, len(strays))
-    heard = (ranges >= hardware.min_range_m) & (ranges <= hardware.max_range_m)
-    returns = np.column_stack([on_sensor[heard] * ranges[heard, None], offsets_s[heard]]).astype(np.float32)
-    return Sweep(returns, [moment.state for moment in moments])
+    def _returns(self, scan: Scan) -> Floats:
+        hardware, end_ns = self._hardware, scan.moments[-1].state.stamp_ns
+        count = hardware.returns_per_sweep
+        offsets_s = np.arange(1 - count, 1) / (count * self._body.lidar_rate_hz)
+        azimuth, elevation = hardware.scan(end_ns / 1e9 + offsets_s)
+        azimuth, elevation = (azimuth % math.tau).astype(np.float32), elevation.astype(np.float32)
+        level = np.cos(elevation)
+        on_sensor = np.stack([np.cos(azimuth) * level, np.sin(azimuth) * level, np.sin(elevation)], 1)
+        on_body = on_sensor @ mount_rotation(scan.mount).T
+
+        random = np.random.default_rng([self._seed, end_ns])
+        own_body = _own_body(self._body.name, round(scan.moments[len(scan.moments) // 2].swing, 1), self._mast)
+        # From the factory's place, since a lens that is a little off it is still outside the head.
+        to_own_body = own_body.ranges(np.tile(self._body.lidar.offset_m, (count, 1)), on_body.astype(float))
+        ranges = np.minimum(self._to_scenery(scan, on_body, offsets_s, random), to_own_body)
+
+        ranges += random.normal(0, scan.noise.sigma_m, count)
+        strays = random.integers(count, size=random.binomial(count, scan.noise.stray_share))
+        ranges[strays] = np.minimum(ranges[strays], STRAY_REACH_M) * random.uniform(*STRAY_RANGE, len(strays))
+        heard = (ranges >= hardware.min_range_m) & (ranges <= hardware.max_range_m)
+        if scan.lost_share:
+            heard &= random.random(count) >= scan.lost_share
+        return np.column_stack([on_sensor[heard] * ranges[heard, None], offsets_s[heard]]).astype(np.float32)
+
+    def _to_scenery(self, scan: Scan, on_body: Floats, offsets_s: Doubles, random: np.random.Generator) -> Doubles:
+        """Each ray leaves from where the sensor truly was as it fired, and meets only what was there by then."""
+        last = scan.moments[-1]
+        here, end_ns = last.pose, last.state.stamp_ns  # Tracking from here keeps single precision exact anywhere.
+        track = Track(
+            [(moment.state.stamp_ns - end_ns) / 1e9 for moment in scan.moments],
+            [(m.pose.x - here.x, m.pose.y - here.y, m.height_m, m.roll, m.pitch, m.pose.yaw) for m in scan.moments],
+        )
+        lens = np.broadcast_to(np.array(scan.mount.offset_m, np.float32), on_body.shape)
+        origins, tips = track.place(np.stack([lens, lens + on_body]), offsets_s.astype(np.float32)).astype(float)
+        directions = tips - origins
+        origins += (here.x, here.y, 0.0)
+        changes = np.searchsorted(offsets_s, [(staging.since_ns - end_ns) / 1e9 for staging in scan.stagings[1:]])
+        parts = zip(scan.stagings, np.split(origins, changes), np.split(directions, changes), strict=True)
+        return np.concatenate([_stage(self._world, each.props).echoes(a, b, random) for each, a, b in parts])
+
+
+@lru_cache(maxsize=4)
+def _stage(world: World, props: tuple[Prop, ...]) -> Stage:
+    return Stage(world, props)
 
 
 @cache
-def _own_body(name: BodyName, swing: float) -> BoxSet:
-    return BoxSet(HARDWARE[name].shape(swing))
+def _own_body(name: BodyName, swing: float, mast: bool) -> BoxSet:
+    hardware = HARDWARE[name]
+    return BoxSet([*hardware.shape(swing), *([hardware.mast] if mast else [])])
 
 
-def photograph(world: World, body: Body, moment: Moment) -> Views:
-    height_m = HARDWARE[body.name].camera_height_m
-    eyes = [moment.pose.compose(Pose(yaw=-index * math.pi / 2)) for index in range(len(VIEW_NAMES))]
-    images = world.render(eyes, moment.height_m - body.base_height_m + height_m, FIELD_OF_VIEW)
-    return Views(moment.state.stamp_ns, moment.state.pose, images, FIELD_OF_VIEW, height_m)
+class Photographer:
+    def __init__(self, world: World, body: Body, rig: Rig) -> None:
+        self._world = world
+        self._rig = rig
+        self._base_height_m = body.base_height_m
+        self._usual_place = CameraPlace(HARDWARE[body.name].camera_height_m)
+        self._draw = lru_cache(maxsize=1)(self._pictures)  # A robot at rest costs no drawing.
+
+    def views(self, exposure: Exposure) -> Views:
+        moment, place = exposure.moment, exposure.camera or self._usual_place
+        z = round(moment.height_m - self._base_height_m + place.height_m, 3)
+        images = self._draw(moment.pose.compose(Pose(place.ahead_m)), z, exposure.props)
+        return Views(moment.state.stamp_ns, moment.state.pose, images, FIELD_OF_VIEW, *place)
+
+    def _pictures(self, pose: Pose, z: float, props: tuple[Prop, ...]) -> tuple[NDArray[np.uint8], ...]:
+        rig = self._rig
+        eyes = [
+            Eye(pose.compose(Pose(yaw=-index * math.pi / 2)), z, rig.pitched_down.get(name, 0.0))
+            for index, name in enumerate(VIEW_NAMES)
+        ]
+        drawn = self._world.render(eyes, FIELD_OF_VIEW, _stage(self._world, props).visible())
+        images = dict(zip(VIEW_NAMES, drawn, strict=True))
+        for name in rig.mirrored:
+            images[name] = images[name][:, ::-1].copy()
+        if rig.swapped:
+            first, second = rig.swapped
+            images[first], images[second] = images[second], images[first]
+        for image in images.values():
+            image.setflags(write=False)  # The next caller may be handed the same pictures.
+        return tuple(images.values())

@@ -13,11 +13,11 @@ from firmware_bridge.sim.sensors import SimCameras, SweepFeed
 class Tap:
     """Each part has its own connection, and belongs to one thread at a time."""
 
-    def __init__(self, endpoint: str) -> None:
+    def __init__(self, endpoint: str, camera: tuple[float, float] | None = None) -> None:
         self._states = Client(endpoint)
         self._legs = Client(endpoint)
         self._sweeps = SweepFeed(Client(endpoint))
-        self.cameras = SimCameras(Client(endpoint))
+        self.cameras = SimCameras(Client(endpoint), camera)
 
     def read_body(self, timeout_s: float) -> StateBody | None:
         """Odometry, condition and sticks, as of now. While the odometry is held up, its stamp stays the same."""

@@ -18,11 +18,11 @@ WARMING_S = 900.0
 
 
 class Trunk:
-    def __init__(self) -> None:
+    def __init__(self, motor_c: float = COOL_C) -> None:
         self.stance = Stance.READY
         self.height_share = 1.0  # Of the standing height.
         self.roll = 0.0
-        self.motor_c = COOL_C
+        self.motor_c = motor_c
         self._goal = Stance.READY
         self._goal_roll = 0.0
         self._left_s = 0.0

@@ -1,4 +1,4 @@
-"""Ray casting and rendering, each in a process of its own, so that the body never waits for them."""
+"""Ray casting and rendering, each in a process of its own, so that neither the body nor the other waits for them."""
 
 import multiprocessing
 import os
@@ -14,111 +14,121 @@ from pydantic import TypeAdapter
 from firmware_bridge.bodies import Body
 from firmware_bridge.sim import protocol
 from sim_shim.errors import SimulatorError
-from sim_shim.sensors import photograph, scan
-from sim_shim.walker import Moment
+from sim_shim.priorities import CAMERAS_NICENESS, LIDAR_PRIORITY, try_real_time
+from sim_shim.rig import Rig
+from sim_shim.sensors import Photographer, Scanner
+from sim_shim.truth import Exposure, Scan
 from sim_shim.worlds import World
 
-
-class Job(protocol.Message):
-    moments: list[Moment]
+Work = Callable[[bytes], list[bytes]]  # From a job to an answer's frames, less the envelope.
 
 
-JOB = TypeAdapter(Job)
+class ScanJob(protocol.Message):
+    scan: Scan
+
+
+class ExposureJob(protocol.Message):
+    exposure: Exposure
 
 
 class Setting(NamedTuple):
     world: World
     body: Body
+    rig: Rig
     seed: int
 
 
-class Trade(NamedTuple):
-    name: str
-    niceness: int
-    work: Callable[[Setting, list[Moment]], list[bytes]]  # Returns an answer's frames, less the envelope.
+def lidar(setting: Setting, first_job: bytes) -> Work:
+    scanner, jobs = Scanner(*setting), TypeAdapter(ScanJob)
+
+    def work(job: bytes) -> list[bytes]:
+        sweep = scanner.sweep(protocol.decode(job, jobs).scan)
+        return [protocol.encode(protocol.SweepBody(states=list(sweep.states))), sweep.returns.astype("<f4").tobytes()]
+
+    work(first_job)  # Compiling takes seconds, which must not be spent at a real-time priority.
+    try_real_time(LIDAR_PRIORITY)
+    return work
 
 
-def _sweep_frames(setting: Setting, moments: list[Moment]) -> list[bytes]:
-    sweep = scan(setting.world, setting.body, moments, setting.seed)
-    return [protocol.encode(protocol.SweepBody(states=list(sweep.states))), sweep.returns.astype("<f4").tobytes()]
+def cameras(setting: Setting, first_job: bytes) -> Work:
+    photographer, jobs = Photographer(setting.world, setting.body, setting.rig), TypeAdapter(ExposureJob)
+
+    def work(job: bytes) -> list[bytes]:
+        views = photographer.views(protocol.decode(job, jobs).exposure)
+        body = protocol.ViewsBody(
+            stamp_ns=views.stamp_ns,
+            pose=views.pose,
+            pixels=len(views.images[0]),
+            field_of_view=views.field_of_view,
+            camera=protocol.CameraPlace(views.camera_height_m, views.camera_ahead_m),
+        )
+        return [protocol.encode(body), b"".join(image.data for image in views.images)]
+
+    work(first_job)
+    os.nice(CAMERAS_NICENESS)
+    return work
 
 
-def _views_frames(setting: Setting, moments: list[Moment]) -> list[bytes]:
-    views = photograph(setting.world, setting.body, moments[-1])
-    body = protocol.ViewsBody(
-        stamp_ns=views.stamp_ns,
-        pose=views.pose,
-        pixels=len(views.images[0]),
-        field_of_view=views.field_of_view,
-        camera_height_m=views.camera_height_m,
-    )
-    return [protocol.encode(body), b"".join(image.tobytes() for image in views.images)]
-
-
-LIDAR = Trade("LiDAR", 0, _sweep_frames)
-CAMERAS = Trade("cameras", 5, _views_frames)
+Trade = Callable[[Setting, bytes], Work]
 
 
 class Worker:
     """The server's end of one child, which does one job at a time."""
 
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], trade: Trade, setting: Setting) -> None:
-        self.busy = False
-        self._trade = trade
+    def __init__(
+        self, context: zmq.Context[zmq.Socket[bytes]], trade: Trade, setting: Setting, first_job: protocol.Message
+    ) -> None:
+        """The first job is of no use but to compile the rays or start OpenGL, and to show now if that fails."""
+        self.busy = True
+        self._name = trade.__name__
         address = f"ipc://@navd-sim-{secrets.token_hex(8)}"  # Abstract, so that a killed server leaves no file.
         self.socket = context.socket(zmq.PAIR)
         self.socket.bind(address)
-        self._process = multiprocessing.get_context("spawn").Process(target=_work, args=(address, trade, setting))
+        arguments = address, trade, setting, protocol.encode(first_job)
+        self._process = multiprocessing.get_context("spawn").Process(target=_work, args=arguments)
         self._process.start()
 
-    def begin(self, moments: list[Moment]) -> None:
+    def begin(self, job: protocol.Message) -> None:
         with suppress(zmq.Again):  # The child has just died, which `check_alive` will report.
-            self.socket.send(protocol.encode(Job(moments=moments)), zmq.NOBLOCK)
+            self.socket.send(protocol.encode(job), zmq.NOBLOCK)
         self.busy = True
 
     def check_alive(self) -> None:
         if (code := self._process.exitcode) is not None:
-            raise SimulatorError(f"The process of the simulator's {self._trade.name} ended with code {code}.")
+            raise SimulatorError(f"The simulator's {self._name} process ended with code {code}.")
 
     def result(self) -> list[zmq.Frame]:
         """Call this once the socket is readable."""
         self.busy = False
-        frames = self.socket.recv_multipart(copy=False)
-        if len(frames) == 1:
-            raise SimulatorError(frames[0].bytes.decode())
-        return frames
+        return self.socket.recv_multipart(copy=False)
 
-    def wait_until_working(self, moment: Moment) -> None:
-        """One job of no use, which compiles the rays or starts OpenGL, and shows now if that fails."""
-        while not self.socket.poll(50, zmq.POLLOUT):
-            self.check_alive()
-        self.begin([moment])
+    def wait_until_working(self) -> None:
         while not self.socket.poll(50):
             self.check_alive()
-        self.result()
+        if complaint := self.result()[0].bytes:
+            raise SimulatorError(complaint.decode())
 
     def close(self) -> None:
         self._process.kill()
         self._process.join()
 
 
-def _work(address: str, trade: Trade, setting: Setting) -> None:
+def _work(address: str, trade: Trade, setting: Setting, first_job: bytes) -> None:
     for group_signal in (signal.SIGINT, signal.SIGTERM):  # The server decides when its children end.
         signal.signal(group_signal, signal.SIG_IGN)
-    os.nice(trade.niceness)
     server = multiprocessing.parent_process()
     assert server is not None
-    socket = zmq.Context().socket(zmq.PAIR)
+    try:
+        work, complaint = trade(setting, first_job), ""
+    except SimulatorError as error:
+        complaint = str(error)  # The server sends no job after this.
+    socket = zmq.Context().socket(zmq.PAIR)  # Only now, so that its thread inherits the trade's priority.
     socket.linger = 0
-    socket.sndtimeo = 1000
     socket.connect(address)
+    socket.send(complaint.encode())
     poller = zmq.Poller()
     poller.register(socket, zmq.POLLIN)
     poller.register(server.sentinel, zmq.POLLIN)  # Ready once the server is gone, however it ended.
     while server.sentinel not in dict(poller.poll()):
-        try:
-            frames = trade.work(setting, protocol.decode(socket.recv(), JOB).moments)
-        except SimulatorError as error:
-            frames = [str(error).encode()]
-        if server.is_alive():
-            socket.send_multipart(frames, copy=False)
+        with suppress(zmq.Again):
+            socket.send_multipart(work(socket.recv()), zmq.NOBLOCK, copy=False)

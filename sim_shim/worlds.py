@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from firmware_bridge.geometry import Pose
 from sim_shim.errors import WorldError
-from sim_shim.scenery.boxes import Box
+from sim_shim.scenery.boxes import Box, Eye
 
 
 class World(Protocol):
@@ -29,11 +29,8 @@ class World(Protocol):
     def ranges(self, origins: NDArray[np.float64], directions: NDArray[np.float64]) -> NDArray[np.float64]:
         """The distance along each unit ray, (N, 3), to the first surface; infinite where there is none."""
 
-    def render(self, eyes: Sequence[Pose], height_m: float, field_of_view: float) -> tuple[NDArray[np.uint8], ...]:
-        """One level, square RGB picture from each eye, all at z = `height_m`."""
-
-    def with_box(self, name: str, box: Box | None) -> "World":
-        """This world with the named box added, moved or, given None, taken away."""
+    def render(self, eyes: Sequence[Eye], field_of_view: float, extras: Sequence[Box]) -> tuple[NDArray[np.uint8], ...]:
+        """One square RGB picture from each eye, with some more boxes in it."""
 
 
 def load_world(name_or_path: str) -> World:

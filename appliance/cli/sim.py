@@ -1,20 +1,30 @@
-"""`navd sim`: run the built-in simulator, and read its ground truth."""
+"""`navd sim`: run the built-in simulator, read its ground truth, and make things go wrong in it."""
 
 import math
 import os
 import signal
 import sys
+from typing import Literal, get_args, get_origin
 
 import click
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
 from appliance.cli.common import emit, json_option, note
 from appliance.errors import InputError, NavdError
 from firmware_bridge.bodies import BODIES
 from firmware_bridge.errors import BridgeError
 from firmware_bridge.geometry import Pose, wrap
+from firmware_bridge.interfaces import VIEW_NAMES
+from firmware_bridge.sim.control import FaultRefused, SimControl
 from firmware_bridge.sim.endpoint import DEFAULT_ENDPOINT, checked_endpoint
+from firmware_bridge.sim.faults import KINDS
+from firmware_bridge.sim.status import read_status
 
 NOT_STARTED = "No simulator was started."
+NONE_RUNS = "Start one with `navd sim serve`, or give its --endpoint."
+PITCHED_DEG = 35
+VIEW = click.Choice(VIEW_NAMES)
 
 
 def _checked(endpoint: str) -> str:
@@ -44,7 +54,34 @@ def command() -> None:
 @click.option("--robot", type=click.Choice(list(BODIES)), default="go2", show_default=True)
 @endpoint_option
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Draws the drift and the noise.")
-def serve(world: str, start: tuple[float, float, float] | None, robot: str, endpoint: str, seed: int) -> None:
+@click.option(
+    "--dds",
+    metavar="INTERFACE",
+    help='Also be a Unitree robot there, for bridge = "unitree". Never a robot\'s own network.',
+)
+@click.option("--dds-no-robot-near", is_flag=True, help="Serve even where a real robot could hear: none is connected.")
+@click.option("--dds-no-motion-service", is_flag=True, help="Only report, like a G1 under another controller.")
+@click.option("--mirrored", type=VIEW, multiple=True, help="A camera whose picture is mirrored.")
+@click.option("--swapped", type=(VIEW, VIEW), metavar="VIEW VIEW", help="Two cameras in each other's sockets.")
+@click.option("--pitched", type=VIEW, multiple=True, help=f"A camera that looks {PITCHED_DEG} degrees down.")
+@click.option("--mast", is_flag=True, help="A camera mast in the LiDAR's view.")
+@click.option("--mount-error", type=click.IntRange(min=0), metavar="SEED", help="A LiDAR off its factory mount.")
+def serve(
+    *,
+    world: str,
+    start: tuple[float, float, float] | None,
+    robot: str,
+    endpoint: str,
+    seed: int,
+    dds: str | None,
+    dds_no_robot_near: bool,
+    dds_no_motion_service: bool,
+    mirrored: tuple[str, ...],
+    swapped: tuple[str, str] | None,
+    pitched: tuple[str, ...],
+    mast: bool,
+    mount_error: int | None,
+) -> None:
     """Be a simulated robot for bridge = "sim", until Ctrl-C or SIGTERM."""
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, _exit_once)
@@ -55,12 +92,31 @@ def serve(world: str, start: tuple[float, float, float] | None, robot: str, endp
 
     from sim_shim import server
     from sim_shim.errors import SimulatorError, WorldError
+    from sim_shim.rig import Rig
+    from sim_shim.unitree.options import Emulation
+    from sim_shim.workers import Setting
     from sim_shim.worlds import load_world
 
+    emulation = None
+    if dds is not None:
+        emulation = Emulation(interface=dds, motion_service=not dds_no_motion_service, no_robot_near=dds_no_robot_near)
+        try:
+            emulation.check()
+        except SimulatorError as error:
+            raise InputError(str(error), NOT_STARTED) from error
     pose = Pose(start[0], start[1], wrap(math.radians(start[2]))) if start else None
-    ready = f"A simulated {robot} is standing in {world}, at {endpoint}."
+    ready = f"A simulated {robot} is standing in {world}, at {endpoint}{f' and on {dds}' if dds else ''}."
+    rig = Rig(
+        mirrored=tuple(set(mirrored)),
+        swapped=swapped,
+        pitched_down=dict.fromkeys(pitched, math.radians(PITCHED_DEG)),
+        mast=mast,
+        mount_seed=mount_error,
+    )
     try:
-        server.serve(load_world(world), BODIES[robot], endpoint, pose, seed, on_ready=lambda: note(ready))
+        server.serve(
+            Setting(load_world(world), BODIES[robot], rig, seed), endpoint, pose, emulation, lambda: note(ready)
+        )
     except WorldError as error:
         raise InputError(str(error), NOT_STARTED) from error
     except SimulatorError as error:
@@ -79,16 +135,64 @@ def _exit_once(*_: object) -> None:
 @json_option
 def status(endpoint: str, as_json: bool) -> None:
     """Show where the simulated robot truly is, and how often it has touched something."""
-    from firmware_bridge.sim.status import read_status
-
     try:
         truth = read_status(_checked(endpoint))
     except BridgeError as error:
-        raise NavdError(str(error), remedy="Start one with `navd sim serve`, or give its --endpoint.") from error
+        raise NavdError(str(error), remedy=NONE_RUNS) from error
     x, y, yaw = truth.true_pose
     emit(
         as_json,
         truth.document(),
         f"A simulated {truth.robot} in {truth.world}, at x {x:.2f} m, y {y:.2f} m, yaw {math.degrees(yaw):.1f}°, "
-        f"moving at {truth.speed:.2f} m/s. Contacts: {truth.contacts}.",
+        f"moving at {truth.speed:.2f} m/s. Stance: {truth.stance}. Contacts: {truth.contacts}. "
+        f"Faults: {', '.join(truth.faults) or 'none'}.",
     )
+
+
+@command.group()
+def fault() -> None:
+    """Make something go wrong in a running simulator."""
+
+
+def _add_fault_command(kind: str) -> None:
+    model = KINDS[kind]
+
+    @fault.command(kind, help=model.__doc__)
+    @endpoint_option
+    @json_option
+    def inject(endpoint: str, as_json: bool, **given: object) -> None:
+        try:
+            chosen = model.model_validate({key: value for key, value in given.items() if value is not None})
+            began_ns = SimControl(_checked(endpoint)).inject(chosen)
+        except ValidationError as error:
+            problems = (f"{_flag(str(each['loc'][0]))}: {each['msg']}." for each in error.errors())
+            raise InputError(" ".join(problems), "Nothing was changed.") from error
+        except FaultRefused as error:
+            raise NavdError(str(error), "Nothing was changed.") from error
+        except BridgeError as error:
+            raise NavdError(str(error), remedy=NONE_RUNS) from error
+        emit(as_json, {"fault": chosen.model_dump(mode="json"), "began_ns": began_ns}, f"Done: {kind}.")
+
+    inject.params[:0] = [_option(key, field) for key, field in reversed(model.model_fields.items()) if key != "kind"]
+
+
+def _option(key: str, field: FieldInfo) -> click.Option:
+    """Values stay text here, for the fault's own model to judge."""
+    option = click.Option([_flag(key)], help=field.description, metavar="NAME" if key == "name" else "NUMBER")
+    if key == "at":
+        return click.Option(["--at"], help=field.description, nargs=3, metavar="X Y YAW_DEG")
+    if get_origin(field.annotation) is Literal:
+        option.metavar = "|".join(get_args(field.annotation))
+    if field.is_required():
+        option.required = True
+    elif field.default is not None:
+        option.help = f"{field.description or ''} Default: {field.default}.".strip()
+    return option
+
+
+def _flag(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
+
+
+for _kind in KINDS:
+    _add_fault_command(_kind)

@@ -10,7 +10,7 @@ import zmq
 
 from firmware_bridge.bodies import BodyName
 from firmware_bridge.sim import protocol
-from firmware_bridge.sim.protocol import AnswerBody, Ask, Envelope, Request, Topic
+from firmware_bridge.sim.protocol import AnswerBody, Ask, CameraPlace, Envelope, Message, Topic
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Client:
     def fileno(self) -> int:
         return self._socket.fileno()
 
-    def send(self, request: Request) -> bool:
+    def send(self, request: Message) -> bool:
         """Never waits: with a full queue the request is dropped."""
         try:
             self._socket.send(protocol.encode(request), zmq.NOBLOCK)
@@ -74,9 +74,9 @@ class Client:
             return False
         return True
 
-    def ask(self, topic: Topic, unless_asked_since_ns: float = math.inf) -> None:
+    def ask(self, topic: Topic, unless_asked_since_ns: float = math.inf, camera: CameraPlace | None = None) -> None:
         now_ns = time.monotonic_ns()
-        if self._asked_ns < unless_asked_since_ns and self.send(Ask(topic=topic, asked_ns=now_ns)):
+        if self._asked_ns < unless_asked_since_ns and self.send(Ask(topic=topic, asked_ns=now_ns, camera=camera)):
             self._asked_ns = now_ns
 
     def answers(self, wait_s: float = 0.0) -> Iterator[Answer]:
@@ -85,7 +85,8 @@ class Client:
         while self._socket.poll(wait_ms):
             wait_ms = 0
             try:
-                yield self._opened(self._socket.recv_multipart())
+                if answer := self._opened(self._socket.recv_multipart()):
+                    yield answer
             except ValueError as error:
                 self.complain(error)
 
@@ -100,7 +101,8 @@ class Client:
         self._socket.close()
         self._context.term()
 
-    def _opened(self, frames: list[bytes]) -> Answer:
+    def _opened(self, frames: list[bytes]) -> Answer | None:
+        """None for an answer that a newer one has overtaken."""
         envelope = protocol.decode(frames[0], protocol.ENVELOPE)
         if self._robot not in (None, envelope.robot):
             raise ValueError(
@@ -109,6 +111,8 @@ class Client:
             )
         if len(frames) not in (2, 3) or envelope.echo_ns > time.monotonic_ns():
             raise ValueError("it sent something that answers no request")
+        if envelope.boot == self.clock.boot and envelope.now_ns < self.clock.latest_ns:
+            return None
         body = protocol.decode(frames[1], protocol.ANSWER_BODY)
         self.clock.observe(envelope)
         return Answer(envelope.echo_ns, body, frames[2] if frames[2:] else b"")

@@ -13,7 +13,7 @@ import msgpack
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from firmware_bridge.bodies import BodyName
-from firmware_bridge.geometry import Pose
+from firmware_bridge.geometry import STILL, Pose, Twist
 from firmware_bridge.interfaces import BodyState, Condition, Posture, Stance
 
 VERSION = 1
@@ -39,6 +39,11 @@ class Sticks(NamedTuple):
 CENTRED = Sticks()
 
 
+class CameraPlace(NamedTuple):
+    height_m: Annotated[float, Field(gt=0, lt=3)]  # Above the floor, standing.
+    ahead_m: Annotated[float, Field(ge=-2, le=2)] = 0.0  # Of the base.
+
+
 class Message(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -47,6 +52,7 @@ class Ask(Message):
     kind: Literal["ask"] = "ask"
     topic: Topic
     asked_ns: Stamp
+    camera: CameraPlace | None = None  # For views. By default, the body's usual mast.
 
 
 class Move(Message):
@@ -113,7 +119,29 @@ class ViewsBody(Message):
     pose: Pose
     pixels: Annotated[int, Field(gt=0)]
     field_of_view: Annotated[float, Field(gt=0, lt=3.1)]
-    camera_height_m: Annotated[float, Field(gt=0, lt=3)]
+    camera: CameraPlace
+
+
+class Heard(NamedTuple):
+    """The velocities that have reached the robot. Stamps are on this machine's monotonic clock, and zero for never."""
+
+    moves: int = 0
+    zeros: int = 0
+    moved_ns: int = 0  # The latest move.
+    halted_ns: int = 0  # The first zero after it.
+
+    def and_then(self, twist: Twist, now_ns: int) -> "Heard":
+        if twist == STILL:
+            return self._replace(zeros=self.zeros + 1, halted_ns=self.halted_ns or now_ns)
+        return Heard(self.moves + 1, self.zeros, now_ns, 0)
+
+
+class Receipt(Message):
+    """The answer to a fault."""
+
+    kind: Literal["receipt"] = "receipt"
+    began_ns: Stamp = 0  # On this machine's monotonic clock.
+    refusal: str = ""
 
 
 class Status(Message):
@@ -123,15 +151,19 @@ class Status(Message):
     true_pose: Pose
     contacts: int
     speed: float
+    yaw_rate: float
+    stance: Stance
+    faults: list[str]
+    heard: Heard
+    stamp_ns: Stamp  # On this machine's monotonic clock.
 
     def document(self) -> dict[str, object]:
-        shown = {"true_pose": self.true_pose.document(), "speed": round(self.speed, 3)}
-        return self.model_dump(exclude={"kind"}) | shown
+        shown = {"true_pose": self.true_pose.document(), "speed": round(self.speed, 3), "heard": self.heard._asdict()}
+        return self.model_dump(mode="json", exclude={"kind", "yaw_rate"}) | shown
 
 
 Request = Ask | Move | Assume | Stop | VendorMove | VendorStance
-AnswerBody = StateBody | SweepBody | ViewsBody | Status
-REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
+AnswerBody = StateBody | SweepBody | ViewsBody | Status | Receipt
 ANSWER_BODY: TypeAdapter[AnswerBody] = TypeAdapter(Annotated[AnswerBody, Field(discriminator="kind")])
 ENVELOPE = TypeAdapter(Envelope)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.geometry import Pose
-from sim_shim.scenery.boxes import Box
+from sim_shim.scenery.boxes import Box, Eye
 
 if TYPE_CHECKING:
     from sim_shim.scenery.rays import RayCaster
@@ -69,28 +68,17 @@ class BoxWorld:
     def __init__(self, boxes: Iterable[Box], start: Pose = ORIGIN, name: str = "custom") -> None:
         self.name = name
         self.start = start
-        self._fixed = BoxSet(boxes)
-        self._placed_by_name: dict[str, Box] = {}
-        self._placed = BoxSet(())
-
-    @property
-    def boxes(self) -> tuple[Box, ...]:
-        return self._fixed.boxes + self._placed.boxes
-
-    def with_box(self, name: str, box: Box | None) -> BoxWorld:
-        changed = copy.copy(self)
-        changed._placed_by_name = {key: each for key, each in (self._placed_by_name | {name: box}).items() if each}
-        changed._placed = BoxSet(changed._placed_by_name.values())
-        return changed
+        self._set = BoxSet(boxes)
+        self.boxes = self._set.boxes
 
     def floor_height(self, x: float, y: float, below_m: float) -> float:
-        tops = (box.top_m + box.rise_near(x, y) for box in self._near(x, y) if box.covers(x, y))
+        tops = (box.top_m + box.rise_near(x, y) for box in self._set.near(x, y) if box.covers(x, y))
         return max((top for top in tops if top <= below_m), default=-math.inf)
 
     def intrusion(self, hull: Box, max_slope: float) -> float:
         x, y = hull.centre.xy
         deepest = 0.0
-        for box in self._near(x, y, math.hypot(hull.length_m, hull.width_m) / 2):
+        for box in self._set.near(x, y, math.hypot(hull.length_m, hull.width_m) / 2):
             rise = box.rise_near(x, y)
             if abs(box.slope) > max_slope:  # Too steep to walk on, so what counts is its height at the toes.
                 toes_rise = rise + abs(box.slope) * hull.reach(box.centre.yaw)
@@ -100,10 +88,7 @@ class BoxWorld:
         return deepest
 
     def ranges(self, origins: NDArray[np.float64], directions: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.minimum(self._fixed.ranges(origins, directions), self._placed.ranges(origins, directions))
+        return self._set.ranges(origins, directions)
 
-    def render(self, eyes: Sequence[Pose], height_m: float, field_of_view: float) -> tuple[NDArray[np.uint8], ...]:
-        return self._fixed.renderer.render(eyes, height_m, field_of_view, self._placed.boxes)
-
-    def _near(self, x: float, y: float, radius_m: float = 0.0) -> list[Box]:
-        return [*self._fixed.near(x, y, radius_m), *self._placed.boxes]
+    def render(self, eyes: Sequence[Eye], field_of_view: float, extras: Sequence[Box]) -> tuple[NDArray[np.uint8], ...]:
+        return self._set.renderer.render(eyes, field_of_view, extras)

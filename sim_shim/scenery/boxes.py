@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from firmware_bridge.geometry import Point, Pose
 
 Span = tuple[float, float]
@@ -11,6 +14,12 @@ Pattern = Literal["plain", "planks", "tiles", "fabric", "panels", "books"]
 
 WALL_HEIGHT_M = 2.5
 SLAB_M = 0.2
+
+
+class Eye(NamedTuple):
+    pose: Pose
+    z: float
+    pitch: float = 0.0  # Downwards.
 
 
 class Finish(NamedTuple):
@@ -46,6 +55,16 @@ class Box:
     def moved(self, frame: Pose) -> "Box":
         """This box, given in `frame`, in the frame that `frame` is given in."""
         return replace(self, centre=frame.compose(self.centre))
+
+    def frame(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+        """The centre, the half sizes, and the axes as columns, sheared by the slope."""
+        x, y, yaw = self.centre
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        return (
+            np.array([x, y, (self.bottom_m + self.top_m) / 2]),
+            np.array([self.length_m, self.width_m, self.top_m - self.bottom_m]) / 2,
+            np.array([[cos, -sin, 0], [sin, cos, 0], [self.slope, 0, 1]]),
+        )
 
     def reach(self, direction: float) -> float:
         """How far the outline extends from the centre, measured along a direction."""

@@ -86,9 +86,7 @@ def _read_free_pixels(path: Path, description: MapDescription) -> NDArray[np.boo
         else:
             pixels = np.asarray(image.convert("RGBA"))
             grey, opaque = pixels[..., :3].mean(axis=2, dtype=np.float32), pixels[..., 3] == 255
-    if description.mode == "raw":  # Each pixel is a percentage, and anything over 100 is unknown.
-        occupancy = grey / 100
-    else:
-        occupancy = grey / 255 if description.negate else 1 - grey / 255
+    shade = grey / 255 if description.negate else 1 - grey / 255
+    occupancy = grey / 100 if description.mode == "raw" else shade  # Raw pixels are percentages; over 100 is unknown.
     free: NDArray[np.bool_] = (occupancy < description.free_thresh) & opaque
     return free

@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.geometry import Pose
 from sim_shim.errors import SimulatorError
-from sim_shim.scenery.boxes import Box, Finish
+from sim_shim.scenery.boxes import Box, Eye, Finish
 from sim_shim.scenery.textures import TEXTURE_M, TEXTURE_PIXELS, texture
 
-IMAGE_PIXELS = 512
+IMAGE_PIXELS = 400
 MAX_SHAPES = 1000
 NO_GL = (
     "The simulator's cameras cannot start OpenGL (MUJOCO_GL={backend}: {error}). "
@@ -58,23 +57,23 @@ class Renderer:
         # MuJoCo shuts EGL down at exit, and a context that is freed after that prints a traceback.
         atexit.register(weakref.finalize(self, self._gl.close))
 
-    def render(
-        self, eyes: Sequence[Pose], height_m: float, field_of_view: float, extras: Sequence[Box]
-    ) -> tuple[NDArray[np.uint8], ...]:
-        """One level, square picture from each eye, with some more boxes in plain colour."""
+    def render(self, eyes: Sequence[Eye], field_of_view: float, extras: Sequence[Box]) -> tuple[NDArray[np.uint8], ...]:
+        """One square picture from each eye, with some more boxes in plain colour."""
         self._model.cam_fovy[0] = math.degrees(field_of_view)
-        return tuple(self._picture(eye, height_m, extras) for eye in eyes)
+        return tuple(self._picture(eye, extras) for eye in eyes)
 
-    def _picture(self, eye: Pose, height_m: float, extras: Sequence[Box]) -> NDArray[np.uint8]:
+    def _picture(self, eye: Eye, extras: Sequence[Box]) -> NDArray[np.uint8]:
         mujoco.mj_kinematics(self._model, self._data)
         mujoco.mj_camlight(self._model, self._data)
-        cos, sin = math.cos(eye.yaw), math.sin(eye.yaw)
-        self._data.cam_xpos[0] = eye.x, eye.y, height_m
-        self._data.cam_xmat[0] = sin, 0, -cos, -cos, 0, -sin, 0, 1, 0  # Its columns are right, up and backward.
+        x, y, yaw = eye.pose
+        right = np.array([math.sin(yaw), -math.cos(yaw), 0.0])
+        backward = np.array([-math.cos(yaw), -math.sin(yaw), 0.0]) * math.cos(eye.pitch) + (0, 0, math.sin(eye.pitch))
+        self._data.cam_xpos[0] = x, y, eye.z
+        self._data.cam_xmat[0] = np.column_stack([right, np.cross(backward, right), backward]).ravel()
         self._gl.update_scene(self._data, camera=0)
         scene = self._gl.scene
         for box in extras[: MAX_SHAPES - scene.ngeom]:
-            centre, half_size, axes = _frame(box)
+            centre, half_size, axes = box.frame()
             colour = np.array([*box.finish.colour, 255], np.float32) / 255
             mujoco.mjv_initGeom(
                 scene.geoms[scene.ngeom], mujoco.mjtGeom.mjGEOM_BOX, half_size, centre, axes.ravel(), colour
@@ -82,17 +81,6 @@ class Renderer:
             scene.ngeom += 1
         picture: NDArray[np.uint8] = self._gl.render()
         return picture
-
-
-def _frame(box: Box) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-    """A box's centre, its half sizes, and its axes as columns, sheared by its slope."""
-    x, y, yaw = box.centre
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    return (
-        np.array([x, y, (box.bottom_m + box.top_m) / 2]),
-        np.array([box.length_m, box.width_m, box.top_m - box.bottom_m]) / 2,
-        np.array([[cos, -sin, 0], [sin, cos, 0], [box.slope, 0, 1]]),
-    )
 
 
 def _compile(boxes: Sequence[Box]) -> Any:
@@ -130,7 +118,7 @@ def _add_material(spec: Any, name: str, finish: Finish) -> None:
 
 
 def _add_mesh(spec: Any, name: str, boxes: Sequence[Box]) -> None:
-    centres, half_sizes, axes = (np.array(part) for part in zip(*map(_frame, boxes), strict=True))
+    centres, half_sizes, axes = (np.array(part) for part in zip(*map(Box.frame, boxes), strict=True))
     corners = np.einsum("bij,bfcj->bfci", axes, FACES * half_sizes[:, None, None]) + centres[:, None, None]
     # Textures are laid out along each box's axes but from the world's origin, so they run on across neighbours.
     unturned = np.einsum("bij,bfcj->bfci", np.linalg.inv(axes), corners)
