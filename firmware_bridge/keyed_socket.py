@@ -158,7 +158,7 @@ class KeyedServer:
             self._answer_handshake([part.bytes for part in request])
         frames = []
         for route, *parts in _drain(self._socket):
-            key = b"" if self._keys is None else bytes.fromhex(str(parts[0].get("User-Id")))  # type: ignore[arg-type]
+            key = b"" if self._keys is None else bytes.fromhex(str(parts[0].get("User-Id")))
             if len(parts) == 1 and (self._keys is None or self._keys.admits(key)):
                 frames.append((Caller(route.bytes, key), parts[0].bytes))
         return frames

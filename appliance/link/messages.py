@@ -83,7 +83,7 @@ class Briefing(Message):
     turn_budget: int
     time_budget_s: float
     so_far: Evidence = ()  # What was already done, when the mission outlived a restart.
-    past_calls: tuple[PastCall, ...] = ()  # Filled in by the link, for a planner that joins a mission under way.
+    past_calls: tuple[PastCall, ...] = ()  # For a planner that joins a mission under way. The link keeps it up.
 
 
 class Closing(Message):
@@ -94,9 +94,9 @@ class Closing(Message):
 
 
 class Usage(Message):
-    input_tokens: int = Field(0, ge=0)  # All of them, cached ones included.
-    cached_tokens: int = Field(0, ge=0)
-    output_tokens: int = Field(0, ge=0)
+    input_tokens: int = Field(default=0, ge=0)  # All of them, cached ones included.
+    cached_tokens: int = Field(default=0, ge=0)
+    output_tokens: int = Field(default=0, ge=0)
 
 
 class Note(Message):
@@ -104,9 +104,9 @@ class Note(Message):
 
     kind: Literal["note"] = "note"
     thread: PlannerThread = "task"
-    text: str = Field("", max_length=20_000)
+    text: str = Field(default="", max_length=20_000)
     usage: Usage = Usage()  # Since the last note.
-    prompt: str = Field("", max_length=20_000)  # What a model was told before any evidence, once for each thread.
+    prompt: str = Field(default="", max_length=20_000)  # What a model was told first. Sent once for each thread.
 
 
 def subject_of(message: ToolResult | Review) -> str:

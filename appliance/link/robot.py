@@ -35,6 +35,11 @@ class RobotLink:
         why = self._socket.trouble or self._end.trouble or "it does not answer"
         return f"No link to the planner at {self._endpoint}: {why}."
 
+    @property
+    def round_trip_s(self) -> float | None:
+        """Of the newest heartbeat, with the time until it was polled for."""
+        return self._end.round_trip_s
+
     def is_up(self, now_ns: int) -> bool:
         return self._end.is_up(now_ns)
 

@@ -30,7 +30,7 @@ class _Mission:
         self.briefing = briefing
         self.call_ids: set[str] = set()
         self.running: dict[str, ToolCall] = {}
-        self.past_calls: list[PastCall] = []
+        self.past_calls = list(briefing.past_calls)
 
     def finish(self, result: ToolResult) -> None:
         call = self.running.pop(result.call_id, None)
@@ -55,6 +55,7 @@ class RobotEnd:
     def __init__(self, boot: str) -> None:
         self.planner = ""
         self.trouble = ""  # What was wrong with the last thing that the planner sent.
+        self.round_trip_s: float | None = None
         self._boot = boot
         self._mission: _Mission | None = None
         self._opening = _Opening(0)
@@ -119,6 +120,8 @@ class RobotEnd:
             return None
         if not self.is_up(now_ns):
             self._up_since_ns = now_ns
+        if frame.stamp_ns > (self._echo_ns or 0):
+            self.round_trip_s = (now_ns - frame.stamp_ns) / 1e9
         self._echo_ns = max(self._echo_ns or 0, frame.stamp_ns)
         self.planner, self.trouble = frame.planner, ""
 

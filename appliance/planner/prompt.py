@@ -13,7 +13,7 @@ from appliance.mission.tools import BUNDLES, JudgeRoute, tool_specs
 from appliance.planner.dialogue import as_json
 from appliance.planner.passages import PASSAGES
 
-_KNOWN_TOOLS = {tool.tool_name for bundle in BUNDLES.values() for tool in (*bundle, JudgeRoute)}
+_KNOWN_TOOLS = {tool.tool_name for bundle in BUNDLES.values() for tool in bundle} | {JudgeRoute.tool_name}
 
 
 class PromptMismatch(Exception):

@@ -23,6 +23,7 @@ from appliance.recording import entries
 from appliance.recording.entries import SECOND_NS, Entry, json_entry, protobuf_entry
 from appliance.recording.thinning import CloudThinner, EvidenceThinner, ImageThinner, Jpeg, snapped
 from appliance.terrain.grid import Grid
+from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import VIEW_NAMES, BodyState, Cloud, Condition, Views
 
 ODOMETRY_FRAME = "odom"
@@ -57,16 +58,21 @@ class SensorEncoder:
 
     def condition(self, condition: Condition) -> list[Entry]:
         document = condition._asdict() | {"joints": [round(angle, 3) for angle in condition.joints]}
-        return [json_entry(entries.CONDITION, document.pop("stamp_ns"), document)]
+        del document["stamp_ns"]
+        return [json_entry(entries.CONDITION, condition.stamp_ns, document)]
 
     def views(self, views: Views) -> list[Entry]:
         stamp_ns, timestamp = views.stamp_ns, self._timestamp(views.stamp_ns)
-        encoded = []
-        for index, (name, jpeg) in enumerate(zip(VIEW_NAMES, self._images.thin(stamp_ns, views.images), strict=True)):
+        present = [index for index in range(len(VIEW_NAMES)) if views.has(index)]
+        jpegs = self._images.thin(stamp_ns, [views.images[index] for index in present])
+        lens = (*views.pose.compose(Pose(views.camera_ahead_m, 0.0)).xy, views.camera_height_m)
+        encoded = [json_entry(entries.LOST_VIEWS, stamp_ns, views.lost)] if views.lost else []
+        for index, jpeg in zip(present, jpegs, strict=True):
+            name = VIEW_NAMES[index]
             frame = f"camera_{name}"
             heading = views.pose.yaw - index * _QUARTER_TURN
             # An optical frame has z along the view and y down.
-            pose = _pose((*views.pose.xy, views.camera_height_m), -_QUARTER_TURN, 0.0, heading - _QUARTER_TURN)
+            pose = _pose(lens, -_QUARTER_TURN, 0.0, heading - _QUARTER_TURN)
             calibration = _pinhole(timestamp, frame, jpeg, views.field_of_view)
             image = CompressedImage(timestamp=timestamp, frame_id=frame, format="jpeg", data=jpeg.data)
             encoded += [
@@ -141,7 +147,8 @@ class SensorEncoder:
 def decode_points(message: PointCloud) -> NDArray[np.float64]:
     """A recorded sweep, in the odometry frame."""
     origin = message.pose.position
-    return np.frombuffer(message.data, np.float32).reshape(-1, 3) + np.array([origin.x, origin.y, origin.z])
+    offsets = np.frombuffer(message.data, np.float32).reshape(-1, 3)
+    return np.asarray(offsets + np.array([origin.x, origin.y, origin.z]))
 
 
 def decode_grid(stamp_ns: int, message: GridMessage) -> Grid:

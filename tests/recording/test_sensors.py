@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from appliance.recording import thinning
 from appliance.recording.reader import read_messages
 from appliance.recording.sensors import decode_grid, decode_points
-from firmware_bridge.interfaces import VIEW_NAMES, Condition, Stance
+from firmware_bridge.interfaces import NOT_FITTED, VIEW_NAMES, Condition, Stance
 from tests.recording.feeds import (
     MISSION,
     SECOND,
@@ -90,6 +91,16 @@ def test_each_view_has_its_picture_its_calibration_and_its_direction(recorder, p
         heading = 0.5 + np.radians(degrees)
         ahead, down = rotation(frames[camera.frame_id].rotation).apply([[0, 0, 1], [0, 1, 0]])
         assert [*ahead, *down] == pytest.approx([np.cos(heading), np.sin(heading), 0, 0, 0, -1])
+
+
+def test_an_absent_view_is_not_recorded_and_a_lost_one_says_why(recorder, path):
+    absent = {"right": NOT_FITTED, "back": "It was unplugged.", "left": NOT_FITTED}
+    recorder.views(replace(views_at(START, np.zeros((4, 8, 8, 3), np.uint8)), absent=absent, camera_ahead_m=0.3))
+    recorder.close()
+    [lens] = contents(path, "/tf")
+    assert lens.child_frame_id == "camera_front" and contents(path, "/camera/back/image") == []
+    assert (lens.translation.x, lens.translation.y) == pytest.approx((1 + 0.3 * np.cos(0.5), 2 + 0.3 * np.sin(0.5)))
+    assert contents(path, "/camera/lost") == [{"back": "It was unplugged."}]
 
 
 def test_noise_costs_quality_but_no_frame_and_quality_returns(recorder, path):

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import openai
 from openai.types.chat import ChatCompletion, ChatCompletionFunctionToolParam
 
 from appliance.link.messages import Evidence, Picture, Text, ToolSpec, Usage
-from appliance.planner.providers import interface, openai_client
-from appliance.planner.providers.interface import Answer, Call, Ending, ModelChoice, Reply
+from appliance.planner.providers import interface
+from appliance.planner.providers.interface import Answer, Call, Ending, Reply
+from appliance.planner.providers.openai_client import Connection
 
 MAX_OUTPUT_TOKENS = 4096  # A local server takes it out of a small context.
 
@@ -23,23 +23,18 @@ _ENDINGS = {
 _SPECIAL_TOKEN_START = re.compile(r"<(?=\S)|\[(?=/?[A-Z_]{3,}\])")
 
 
-class ChatCompletions:
-    def __init__(self, choice: ModelChoice) -> None:
-        self.name = f"local model {choice.model}"
-        self._choice = choice
-        self._client = openai_client.connect(choice)
+class ChatCompletions(Connection):
+    @property
+    def name(self) -> str:
+        return f"local model {self.choice.model}"
 
     def converse(self, system: str, tools: Sequence[ToolSpec]) -> "_Conversation":
-        return _Conversation(self._client, self._choice, system, tools)
-
-    async def close(self) -> None:
-        await self._client.close()
+        return _Conversation(self, system, tools)
 
 
 class _Conversation:
-    def __init__(self, client: openai.AsyncOpenAI, choice: ModelChoice, system: str, tools: Sequence[ToolSpec]) -> None:
-        self._client = client
-        self._choice = choice
+    def __init__(self, connection: Connection, system: str, tools: Sequence[ToolSpec]) -> None:
+        self._connection = connection
         self._tools: list[ChatCompletionFunctionToolParam] = [
             {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
             for t in tools
@@ -68,10 +63,11 @@ class _Conversation:
             self.tell(tuple(pictured))
 
     async def reply(self) -> Reply:
-        request = self._client.chat.completions.create(
-            model=self._choice.model, messages=self._messages, tools=self._tools, max_tokens=MAX_OUTPUT_TOKENS
+        client, choice = self._connection.client, self._connection.choice
+        request = client.chat.completions.create(
+            model=choice.model, messages=self._messages, tools=self._tools, max_tokens=MAX_OUTPUT_TOKENS
         )
-        completion = await openai_client.fetch(request, self._choice)
+        completion = await self._connection.fetch(request)
         return Reply(Ending.OUT_OF_CONTEXT) if completion is None else self._take(completion)
 
     def _take(self, completion: ChatCompletion) -> Reply:

@@ -16,22 +16,27 @@ Answered = TypeVar("Answered")
 _OUT_OF_CONTEXT = re.compile(r"context[ _](length|size|window)|at most \d+ image", re.IGNORECASE)
 
 
-def connect(choice: ModelChoice) -> openai.AsyncOpenAI:
-    return openai.AsyncOpenAI(api_key=choice.api_key, base_url=choice.base_url, max_retries=0, timeout=None)
+class Connection:
+    def __init__(self, choice: ModelChoice) -> None:
+        self.choice = choice
+        self.client = openai.AsyncOpenAI(api_key=choice.api_key, base_url=choice.base_url, max_retries=0, timeout=None)
 
+    async def close(self) -> None:
+        await self.client.close()
 
-async def fetch(request: Awaitable[Answered], choice: ModelChoice) -> Answered | None:
-    """The answer, or None if the conversation is too long for the model."""
-    try:
-        return await request
-    except openai.APIStatusError as error:
-        message = error.body.get("message", error.message) if isinstance(error.body, dict) else error.message
-        if error.status_code == 413 or (error.status_code == 400 and _OUT_OF_CONTEXT.search(f"{error.code} {message}")):
-            return None
-        raise interface.http_error(
-            error.status_code, str(message), error.response.headers, choice.api_key, error.code == "insufficient_quota"
-        ) from None
-    except openai.APIConnectionError:
-        raise interface.unreachable() from None
-    except json.JSONDecodeError:
-        raise interface.unreadable() from None
+    async def fetch(self, request: Awaitable[Answered]) -> Answered | None:
+        """The answer, or None if the conversation is too long for the model."""
+        try:
+            return await request
+        except openai.APIStatusError as error:
+            message = error.body.get("message", error.message) if isinstance(error.body, dict) else error.message
+            status = error.status_code
+            if status == 413 or (status == 400 and _OUT_OF_CONTEXT.search(f"{error.code} {message}")):
+                return None
+            raise interface.http_error(
+                status, str(message), error.response.headers, self.choice.api_key, error.code == "insufficient_quota"
+            ) from None
+        except openai.APIConnectionError:
+            raise interface.unreachable() from None
+        except json.JSONDecodeError:
+            raise interface.unreadable() from None

@@ -4,31 +4,26 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-import openai
 from openai.types.responses import FunctionToolParam, Response
 
 from appliance.link.messages import Evidence, Text, ToolSpec, Usage
-from appliance.planner.providers import interface, openai_client
-from appliance.planner.providers.interface import Answer, Call, Ending, ModelChoice, ProviderError, Reply
+from appliance.planner.providers import interface
+from appliance.planner.providers.interface import Answer, Call, Ending, ProviderError, Reply
+from appliance.planner.providers.openai_client import Connection
 
 
-class OpenAIResponses:
-    def __init__(self, choice: ModelChoice) -> None:
-        self.name = f"OpenAI {choice.model}"
-        self._choice = choice
-        self._client = openai_client.connect(choice)
+class OpenAIResponses(Connection):
+    @property
+    def name(self) -> str:
+        return f"OpenAI {self.choice.model}"
 
     def converse(self, system: str, tools: Sequence[ToolSpec]) -> "_Conversation":
-        return _Conversation(self._client, self._choice, system, tools)
-
-    async def close(self) -> None:
-        await self._client.close()
+        return _Conversation(self, system, tools)
 
 
 class _Conversation:
-    def __init__(self, client: openai.AsyncOpenAI, choice: ModelChoice, system: str, tools: Sequence[ToolSpec]) -> None:
-        self._client = client
-        self._choice = choice
+    def __init__(self, connection: Connection, system: str, tools: Sequence[ToolSpec]) -> None:
+        self._connection = connection
         self._system = system
         # Strict schemas allow no optional arguments, and the robot checks every call anyway.
         self._tools = [
@@ -49,11 +44,12 @@ class _Conversation:
         ]
 
     async def reply(self) -> Reply:
+        client, choice = self._connection.client, self._connection.choice
         options: dict[str, Any] = {}
-        if self._choice.effort:
-            options = {"reasoning": {"effort": self._choice.effort}, "include": ["reasoning.encrypted_content"]}
-        request = self._client.responses.create(
-            model=self._choice.model,
+        if choice.effort:
+            options = {"reasoning": {"effort": choice.effort}, "include": ["reasoning.encrypted_content"]}
+        request = client.responses.create(
+            model=choice.model,
             instructions=self._system,
             tools=self._tools,
             input=self._items,
@@ -62,7 +58,7 @@ class _Conversation:
             prompt_cache_key=f"navd-{hashlib.sha256(self._system.encode()).hexdigest()[:16]}",
             **options,
         )
-        response = await openai_client.fetch(request, self._choice)
+        response = await self._connection.fetch(request)
         return Reply(Ending.OUT_OF_CONTEXT) if response is None else self._take(response)
 
     def _take(self, response: Response) -> Reply:
