@@ -3,14 +3,20 @@
 from firmware_bridge.errors import BridgeError
 from firmware_bridge.interfaces import Bridge
 from firmware_bridge.settings import RobotSettings
+from firmware_bridge.unitree.sdk import require_sdk
 
 
 def open_bridge(settings: RobotSettings) -> Bridge:
-    """Connects to nothing yet: each part is opened by the process that owns it."""
-    if settings.bridge != "sim":
-        raise BridgeError(
-            f'This version of navd has only the sim bridge, so it cannot drive a robot with bridge = "{settings.bridge}".'
-        )
-    from firmware_bridge.sim.bridge import SimBridge
+    """Does the slow imports and connects to nothing: each part is opened by the process that owns it."""
+    if settings.bridge == "sim":
+        from firmware_bridge.sim.bridge import SimBridge
 
-    return SimBridge(settings.endpoint, settings.model)
+        return SimBridge(settings.endpoint, settings.model)
+
+    require_sdk()
+    assert settings.interface is not None
+    if settings.bridge == "unitree":
+        from firmware_bridge.unitree.bridge import UnitreeBridge
+
+        return UnitreeBridge(settings.interface, settings.model)
+    raise BridgeError(f'This version of navd cannot drive a robot with bridge = "{settings.bridge}".')

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from appliance.errors import InputError, NavdError
+from appliance.evaluation import isolation
 from appliance.ipc.client import Client, Document, Unreachable
 from appliance.locations import Runtime
 from firmware_bridge.errors import BridgeError
@@ -34,6 +35,7 @@ class Scene:
     simulator_options: Sequence[str] = ()
     tables: Mapping[str, Mapping[str, object]] = field(default_factory=dict)  # Added to the configuration.
     realtime: bool = True  # False takes the right to SCHED_FIFO from the daemon.
+    dds: bool = False  # Through Unitree's SDK and the emulator, in a private network that the calling thread joins.
 
 
 class Service:
@@ -82,6 +84,8 @@ class Testbed:
 
     def __enter__(self) -> Self:
         try:
+            if self.scene.dds:
+                self._stack.enter_context(isolation.private_network())
             self._write_config()
             self.simulator = self.start_simulator()
             self.daemon = self._spawn_daemon()
@@ -99,7 +103,8 @@ class Testbed:
         scene = self.scene
         start = ("--start", *map(str, scene.start)) if scene.start else ()
         options = (f"--world={scene.world}", f"--robot={scene.robot}", f"--endpoint={self.endpoint}", *start)
-        return self._spawn(("sim", "serve", *options, *scene.simulator_options), "simulator.log")
+        dds = (f"--dds={isolation.INTERFACE}",) if scene.dds else ()
+        return self._spawn(("sim", "serve", *options, *dds, *scene.simulator_options), "simulator.log")
 
     def restart_daemon(self) -> None:
         self.daemon.end()
@@ -126,6 +131,8 @@ class Testbed:
 
     def _write_config(self) -> None:
         robot = {"model": self.scene.robot, "bridge": "sim", "endpoint": self.endpoint}
+        if self.scene.dds:
+            robot = {"model": self.scene.robot, "bridge": "unitree", "interface": isolation.INTERFACE}
         tables = {**self.scene.tables, "robot": {**robot, **self.scene.tables.get("robot", {})}}
         lines = ['state_dir = "."']
         for name, table in tables.items():  # JSON's strings, numbers and lists are TOML's too.
