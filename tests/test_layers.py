@@ -38,6 +38,7 @@ SETTINGS = {
     "appliance.link.settings",
     "appliance.link.messages",
     "appliance.recording.settings",
+    "appliance.safety.settings",
 }
 PURE = {"appliance.control", "appliance.safety", "appliance.terrain"}
 IMPURE = {"socket", "time", "os", "threading", "asyncio", "subprocess", "multiprocessing", "select", "zmq", "httpx"}

@@ -14,10 +14,10 @@ RECONNECTIONS = 3
 REPEAT_S = 2.0  # How often a line that differs only in its numbers is shown.
 
 
-def attend(client: Client, instruction: str) -> Document:
+def attend(client: Client, instruction: str, shadow: bool = False) -> Document:
     """Start the mission, show its progress, and return its result."""
     progress = _Progress()
-    updates = client.run_mission(instruction)
+    updates = client.run_mission(instruction, shadow)
     for _ in range(RECONNECTIONS):
         try:
             if result := progress.show(updates):
@@ -41,6 +41,7 @@ def describe_result(result: Document, *more: tuple[str, object]) -> str:
     return table(
         [
             ("Outcome", f"{result['outcome']}. {result['reason']}"),
+            ("Shadow", result["shadow"] and "navd sent the robot nothing; the recording has what it would have sent"),
             ("Report", result["report"] not in result["reason"] and result["report"]),
             ("Planner", result["planner"]),
             (

@@ -54,6 +54,8 @@ def command(
     tables = {} if engine == "none" else {"policy": {"engine": str(Path(engine).resolve())}}
     note(f"Starting a simulated {robot} in {world}, and the daemon. The first start takes longest.")
     with Testbed(_new_folder(out), Scene(world, start, robot, tables=tables)) as testbed:
+        if failure := testbed.client.status()["failures"].get("policy"):
+            raise InputError(failure, "Nothing has moved.")
         status = testbed.client.act("arm")
         scheduling = "under SCHED_FIFO" if status["realtime"] else "at normal priority, for want of CAP_SYS_NICE"
         note(f"Armed. {len(status['processes'])} processes are running, with control {scheduling}.")

@@ -29,9 +29,13 @@ def pose_text(pose: Document | None) -> str:
 
 
 def table(rows: list[tuple[str, object]]) -> str:
-    """Rows with no value are left out. A model's words are among the values, so nothing unprintable gets through."""
-    lines = (f"{name:<11} {value}" for name, value in rows if value)
-    return "\n".join("".join(character if character.isprintable() else " " for character in line) for line in lines)
+    """Rows with no value are left out."""
+    return "\n".join(printable(f"{name:<11} {value}") for name, value in rows if value)
+
+
+def printable(line: str) -> str:
+    """A model's words reach the terminal, and must not steer it."""
+    return "".join(character if character.isprintable() else " " for character in line)
 
 
 def action(verb: str, description: str, say: Callable[[Document], str] = state_line) -> click.Command:

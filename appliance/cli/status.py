@@ -20,16 +20,21 @@ def command(config_path: Path | None, as_json: bool) -> None:
 
 def _describe(status: Document) -> str:
     robot, mission, authority, planner = (status[key] for key in ("robot", "mission", "authority", "planner"))
+    stance = f", {status['stance']}" if status["stance"] else ""
     battery = "" if status["battery"] is None else f", battery {status['battery']:.0%}"
     return table(
         [
             ("State", state_line(status)),
             *(("Fault", f"{fault['code']}: {fault['message']} {fault['remedy']}") for fault in status["faults"]),
             ("Waiting for", ", ".join(status["waiting_for"])),
-            ("Mission", mission and f"{mission['id']}: {mission['instruction']}"),
+            *(("Failure", failure) for failure in status["failures"].values()),
+            ("Mission", mission and f"{mission['id']}{' (shadow)' * mission['shadow']}: {mission['instruction']}"),
             ("Doing", mission and mission["activity"]),
             ("Authority", f"{authority['holder'] or 'nobody'} (version {authority['version']})"),
-            ("Robot", f"{'simulated ' * (robot['bridge'] == 'sim')}{robot['model']}{battery}"),
+            (
+                "Robot",
+                f"{'simulated ' * (robot['bridge'] == 'sim')}{robot['model']}{stance}{battery}",
+            ),
             ("Pose", pose_text(status["pose"])),
             ("Planner", planner["trouble"] or planner["name"]),
             ("Policy", status["policy"] or "none"),

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -17,6 +18,7 @@ from appliance.console.desk import Desk
 from appliance.errors import InputError, NavdError
 from appliance.ipc.stopping import means_stop
 from appliance.safety.authority import Stamp
+from appliance.safety.limits import Profile
 from appliance.topics.messages import Document
 
 MAX_BODY_BYTES = 64 * 1024
@@ -38,6 +40,13 @@ class Stamped(BaseModel):
 class NewMission(Stamped):
     instruction: str
     wait: bool = False
+    shadow: bool = False
+
+
+class NewLimits(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    profile: Profile
 
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -72,11 +81,20 @@ def build_api(desk: Desk) -> Starlette:
     async def status(_: Request) -> Response:
         return JSONResponse(desk.board.document())
 
+    async def checks(_: Request) -> Response:
+        return JSONResponse({"checks": [check._asdict() for check in desk.preflight.checks()]})
+
+    async def limits(_: Request) -> Response:
+        return JSONResponse(desk.governor.document())
+
+    async def limit(request: Request) -> Response:
+        return JSONResponse(await desk.limit((await _read(request, NewLimits)).profile))
+
     async def start_mission(request: Request) -> Response:
         new = await _read(request, NewMission)
         if means_stop(new.instruction):
             return JSONResponse(await desk.stop())
-        mission = await desk.start_mission(new.instruction, new.echo)
+        mission = await desk.start_mission(new.instruction, new.echo, new.shadow)
         return Attendance(desk, mission["id"]) if new.wait else JSONResponse(mission)
 
     async def attend(request: Request) -> Response:
@@ -102,11 +120,15 @@ def build_api(desk: Desk) -> Starlette:
         "arm": stamped(desk.arm),
         "resume": stamped(desk.resume),
         "views": plain(desk.viewfinder.document),
+        "stand": stamped(partial(desk.assume, "stand")),
+        "sit": stamped(partial(desk.assume, "sit")),
+        "limits": limit,
         "missions": start_mission,
         "missions/{id}/attend": attend,
     }
     routes = [Route(f"/v1/{path}", endpoint, methods=["POST"]) for path, endpoint in actions.items()]
-    return Starlette(routes=[Route("/v1/status", status), *routes], exception_handlers={NavdError: _explain})
+    routes += [Route(f"/v1/{endpoint.__name__}", endpoint) for endpoint in (status, checks, limits)]
+    return Starlette(routes=routes, exception_handlers={NavdError: _explain})
 
 
 async def _read(request: Request, model: type[Body]) -> Body:

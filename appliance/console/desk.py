@@ -5,24 +5,32 @@ import time
 from collections.abc import AsyncIterator, Callable
 
 from appliance.config import Config
+from appliance.console.governor import Governor
+from appliance.console.preflight import Preflight
 from appliance.console.status import Board
 from appliance.console.viewfinder import Viewfinder
 from appliance.control.ticks import Request
 from appliance.errors import NavdError
+from appliance.field.doctor.check import Blocks
 from appliance.ipc import mailbox, stopping
 from appliance.ipc.bus import Bus
 from appliance.mission.instructions import check_instruction
 from appliance.mission.ports import Journal
 from appliance.recording.names import new_mission_id
 from appliance.safety.authority import Stamp
-from appliance.safety.faults import FAULTS, Code, Kind
+from appliance.safety.faults import FAULTS, Code
 from appliance.safety.latch import Verb
+from appliance.safety.limits import Profile
 from appliance.topics.messages import Document, MissionRequest
+from firmware_bridge.bodies import Body
+from firmware_bridge.interfaces import Posture, Stance
 
 PATIENCE_S = 3.5  # Under the life of a stamp.
 POLL_S = 0.02
 PROGRESS_S = 0.25
+POSTURE_S = 12.0
 
+_GOALS = {"stand": (Stance.READY,), "sit": (Stance.SITTING, Stance.LYING)}
 _WHAT_NEXT = {
     "starting": ("The robot is not moving.", "Wait until `navd status` shows another state."),
     "disarmed": ("The robot is not moving.", "Run `navd arm`."),
@@ -34,9 +42,11 @@ _WHAT_NEXT = {
 
 
 class Desk:
-    def __init__(self, config: Config, bus: Bus, journal: Journal) -> None:
+    def __init__(self, config: Config, body: Body, bus: Bus, journal: Journal) -> None:
         self.board = Board(config, bus)
         self.viewfinder = Viewfinder(bus)
+        self.governor = Governor(config.state_dir, body, bus)
+        self.preflight = Preflight(config, bus, self.board)
         self._runtime = config.runtime
         self._journal = journal
 
@@ -54,13 +64,15 @@ class Desk:
     async def arm(self, stamp: Stamp) -> Document:
         if self.board.state() in ("armed", "paused", "running"):
             return self.board.document()
-        await _until(lambda: self.board.state() == "latched" or self._preflight() is None)
+        if (mission := self.board.mission.open) and mission["shadow"]:
+            raise NavdError("Cannot arm during a shadow mission.", remedy="Wait for it, or run `navd cancel`.")
+        await _until(lambda: self.board.state() == "latched" or self._has_settled())
         self._require("arm", "disarmed")
-        if problem := self._preflight():
-            raise problem
+        self._check("arm", Blocks.ARM)
         radius_m = await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("lidar"), "vouch", 1.0)
         if radius_m is None:
-            raise _refused("arm", Code.LIDAR_STALE)
+            _, message, remedy = FAULTS[Code.LIDAR_STALE]
+            raise NavdError(f"Cannot arm. {message}", "The robot is not moving.", remedy)
         await self._ask("arm", "control", Request(Verb.ARM, stamp))
         if not await _until(lambda: self.board.state() != "disarmed"):
             await self.disarm()
@@ -72,6 +84,28 @@ class Desk:
     async def disarm(self) -> Document:
         await self._ask("disarm", "control", Request(Verb.DISARM))
         return self.board.document()
+
+    async def assume(self, posture: Posture, stamp: Stamp) -> Document:
+        def is_there() -> bool:
+            condition = self.board.condition.latest()
+            return condition is not None and condition.stance in _GOALS[posture]
+
+        if self.board.state() in ("armed", "paused", "running"):
+            raise NavdError(f"Cannot {posture} while armed.", remedy="Run `navd disarm` first.")
+        self._require(posture, "disarmed")
+        if not is_there():
+            await self._ask(posture, "control", Request(Verb(posture), stamp))
+        if not await _until(is_there, POSTURE_S):
+            stance = self.board.document()["stance"] or "unknown"
+            raise NavdError(f"The robot did not {posture}.", f"Its stance is {stance}.", "Use the hand remote.")
+        return self.board.document()
+
+    async def limit(self, profile: Profile) -> Document:
+        if self.board.state() == "running" and self.governor.is_faster(profile):
+            raise NavdError("Cannot speed up a running mission.", *_WHAT_NEXT["running"])
+        self.governor.choose(profile)
+        self._journal("operator", {"request": "limits"} | self.governor.document())
+        return self.governor.document()
 
     async def resume(self, stamp: Stamp) -> Document:
         self._require("resume", "paused")
@@ -87,11 +121,15 @@ class Desk:
         await _until(lambda: not self._is_open(mission["id"]))
         return self.board.document()
 
-    async def start_mission(self, instruction: str, stamp: Stamp) -> Document:
+    async def start_mission(self, instruction: str, stamp: Stamp, shadow: bool) -> Document:
         check_instruction(instruction)
-        self._require("start a mission", "armed")
+        if shadow and self.board.state() == "armed":
+            raise NavdError("Cannot start a shadow mission while armed.", remedy="Run `navd disarm` first.")
+        self._require("start a mission", "disarmed" if shadow else "armed")
+        self._check("start a mission", Blocks.MISSIONS)
         mission_id = new_mission_id(time.time_ns())
-        await self._ask("start a mission", "mission", MissionRequest("start", stamp, mission_id, instruction))
+        request = MissionRequest("shadow" if shadow else "start", stamp, mission_id, instruction)
+        await self._ask("start a mission", "mission", request)
         return self.board.mission.open or {"id": mission_id}
 
     async def follow(self, mission_id: str) -> AsyncIterator[Document]:
@@ -112,15 +150,16 @@ class Desk:
         mission = self.board.mission.open
         return mission is not None and mission["id"] == mission_id
 
-    def _preflight(self) -> NavdError | None:
-        """Latches are left to the state machine."""
-        roster = self.board.roster.latest()
-        if code := next((code for code in self.board.faults() if FAULTS[code].kind is Kind.PROTECTIVE), None):
-            return _refused("arm", code)
-        if roster is None or roster.unready or self.board.state() == "starting":
-            waiting = ", ".join(roster.unready if roster else ()) or "the sensors"
-            return NavdError(f"Cannot arm: still waiting for {waiting}.", "The robot is not moving.", "Try again.")
-        return None
+    def _has_settled(self) -> bool:
+        """A fault that is just clearing, or a process that is just restarting, is worth a short wait."""
+        roster, report = self.board.roster.latest(), self.board.report
+        return (
+            bool(roster and report and not (roster.wanting or report.hindrances)) and self.board.state() != "starting"
+        )
+
+    def _check(self, action: str, blocked: Blocks) -> None:
+        if check := self.preflight.in_the_way(blocked):
+            raise NavdError(f"Cannot {action}. {check.message}", "The robot is not moving.", check.remedy)
 
     def _require(self, action: str, *states: str) -> None:
         if (state := self.board.state()) not in states:
@@ -135,10 +174,6 @@ class Desk:
             raise NavdError(f"The {process} process did not answer.", remedy="See `navd status`, or run `navd stop`.")
         if refusal:
             raise NavdError(f"Cannot {action}. {refusal}", _WHAT_NEXT[self.board.state()][0], "See `navd status`.")
-
-
-def _refused(action: str, code: Code) -> NavdError:
-    return NavdError(f"Cannot {action}. {FAULTS[code].message}", "The robot is not moving.", FAULTS[code].remedy)
 
 
 async def _until(condition: Callable[[], bool], patience_s: float = PATIENCE_S) -> bool:

@@ -4,11 +4,13 @@ import time
 
 from appliance.config import Config
 from appliance.control.orders import Report
+from appliance.field.doctor.robot import stance_text
 from appliance.ipc.bus import Bus
 from appliance.safety.faults import FAULTS, Code, Kind, describe
 from appliance.safety.latch import Mode
 from appliance.topics import channels
 from appliance.topics.messages import Document, MissionStatus
+from firmware_bridge.bodies import BODIES, Body
 
 SENSOR_PATIENCE_S = 10.0  # After this, a daemon whose robot is silent is `disarmed`, and its faults say why.
 
@@ -17,11 +19,13 @@ class Board:
     def __init__(self, config: Config, bus: Bus) -> None:
         self.roster = bus.reader(channels.ROSTER)
         self.recorded = bus.reader(channels.RECORDED)
+        self.condition = bus.reader(channels.CONDITION)
+        self.policy = bus.reader(channels.POLICY)
         self._config = config
         self._reports = bus.reader(channels.REPORT)
         self._missions = bus.reader(channels.MISSION)
-        self._body = bus.reader(channels.BODY)
-        self._policy = bus.reader(channels.POLICY)
+        self._states = bus.reader(channels.BODY)
+        self._limits = bus.reader(channels.LIMITS)
         self._started = False
 
     @property
@@ -31,6 +35,12 @@ class Board:
     @property
     def report(self) -> Report | None:
         return self._reports.latest()
+
+    @property
+    def body(self) -> Body:
+        """With the limits in force."""
+        body, limits = BODIES[self._config.robot.model], self._limits.latest()
+        return limits.on(body) if limits else body
 
     def faults(self) -> tuple[Code, ...]:
         """The watchdog's too, since control cannot report its own loss."""
@@ -51,24 +61,32 @@ class Board:
 
     def document(self) -> Document:
         report, roster, mission = self.report, self.roster.latest(), self.mission
-        body, policy = self._body.latest(), self._policy.latest()
+        body, condition, policy = self._states.latest(), self.condition.latest(), self.policy.latest()
         grant = report.grant if report else None
         return {
             "state": self.state(),
-            "faults": [describe(code) for code in self.faults()],
+            "faults": [self._describe(code) for code in (*self.faults(), *(report.advisories if report else ()))],
             "authority": {"holder": grant.holder if grant else None, "version": report.version if report else 0},
             "pose": report.pose.document() if report and report.pose else None,
             "processes": roster.pids if roster else {},
             "waiting_for": roster.unready if roster else (),
+            "failures": roster.failures if roster else {},
             "realtime": roster is not None and roster.realtime,
             "robot": {"model": self._config.robot.model, "bridge": self._config.robot.bridge},
-            "battery": round(body.battery, 3) if body else None,
+            "stance": condition.stance if condition else None,
+            "battery": round(body.battery, 3) if body and body.battery is not None else None,
             "gate": {"sent": report.sent._asdict(), "reason": report.reason} if report else None,
             "planner": {"name": mission.planner, "trouble": mission.link_trouble},
             "policy": policy.name if policy else None,
             "mission": mission.open,
             "stamp": report.stamp if report else None,
         }
+
+    def _describe(self, code: Code) -> dict[str, str]:
+        fault, condition = describe(code), self.condition.latest()
+        if condition and code in (Code.WRONG_MODE, Code.MODE_CHANGED, Code.NOT_MOVING):
+            fault["message"] += f" Its stance is {stance_text(condition)}."
+        return fault
 
     def _is_starting(self, report: Report) -> bool:
         roster = self.roster.latest()

@@ -3,6 +3,7 @@
 Both are states rather than events: the newest one is the whole truth, so losing or repeating one does no harm.
 """
 
+import math
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -47,6 +48,11 @@ class Order(NamedTuple):
     path: Path | None = None
     link_up: bool = True
 
+    def is_sound(self) -> bool:
+        points, final_yaw, _, turn = self.path or Path()
+        numbers = (*self.budget, final_yaw or 0.0, turn, *(value for point in points for value in point))
+        return len(points) <= MAX_PATH_POINTS and all(map(math.isfinite, numbers))
+
 
 class Progress(StrEnum):
     IDLE = "idle"
@@ -70,3 +76,6 @@ class Report(NamedTuple):
     sent: Twist
     reason: Reason  # Why `sent` is what it is.
     commanding: bool = False  # Whether anything is going to the robot: motion, or the zeros of a stop.
+    frame: int = 0  # Changes when odometry jumps or starts again, which voids every place and path.
+    advisories: tuple[Code, ...] = ()  # Shown to the operator; they set no stop.
+    hindrances: tuple[Code, ...] = ()  # What would refuse `arm` now, whether or not it is a fault.

@@ -15,11 +15,12 @@ UNATTENDED_STOP_NS = 2_000_000_000
 class Relay:
     sent: Twist | None = None
     sent_ns: int = 0
+    stick_ns: int = 0  # When the hand remote last moved, which ends the zeros that this sends by itself.
 
     def step(self, twist: Twist | None, expires_ns: int, now_ns: int) -> Twist | None:
         """What to send now, if anything."""
         if twist is not None and now_ns >= expires_ns:
-            twist = STILL if now_ns < expires_ns + UNATTENDED_STOP_NS else None
+            twist = STILL if now_ns < expires_ns + UNATTENDED_STOP_NS and self.stick_ns < expires_ns else None
         moving = self.sent not in (None, STILL)
         if twist is None and moving:
             twist = STILL  # This process was held up, and missed the zeros.

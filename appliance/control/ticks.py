@@ -6,8 +6,9 @@ from appliance.control.orders import Order, Report
 from appliance.safety.authority import Stamp
 from appliance.safety.faults import Code
 from appliance.safety.latch import Verb
+from appliance.safety.limits import Limits
 from firmware_bridge.geometry import Twist
-from firmware_bridge.interfaces import BodyState
+from firmware_bridge.interfaces import BodyState, Condition, Posture
 
 TICK_NS = 5_000_000
 
@@ -32,9 +33,12 @@ class Inputs(NamedTuple):
     stops: tuple[Code, ...] = ()
     requests: tuple[Request, ...] = ()
     marked: Stamp | None = None  # When the armed mark was last known to be on disk.
+    condition: Condition | None = None
+    limits: Limits | None = None
 
 
 class Outputs(NamedTuple):
     twist: Twist | None  # For the robot. None is silence, which leaves it to the hand remote.
     report: Report
     refusals: tuple[str, ...]  # One for each request; empty where it was carried out.
+    posture: Posture | None = None

@@ -9,33 +9,55 @@ from appliance.daemon.child import Child
 from appliance.topics import channels
 from firmware_bridge.bridges import open_bridge
 from firmware_bridge.geometry import STILL
+from firmware_bridge.interfaces import Drive
 
 POLL_S = 0.01
 
 
+class BodyLoop:
+    def __init__(self, child: Child) -> None:
+        bus = child.bus
+        self._child = child
+        self._velocities = bus.reader(channels.VELOCITY).skip_backlog()
+        self._postures = bus.reader(channels.POSTURES).skip_backlog()
+        self._states = bus.writer(channels.BODY)
+        self._conditions = bus.writer(channels.CONDITION)
+        self._relay = Relay()
+        for channel in (channels.VELOCITY, channels.POSTURES):
+            channel.codec.warm_up()
+
+    def run(self, drive: Drive) -> None:
+        while self._child.beat():
+            self._step(drive, leaving=False)
+        leave_ns = time.monotonic_ns() + UNATTENDED_STOP_NS
+        while self._relay.sent is not None and time.monotonic_ns() < leave_ns:
+            self._child.beat()
+            self._step(drive, leaving=True)
+
+    def _step(self, drive: Drive, leaving: bool) -> None:
+        select.select([self._velocities.fileno(), drive.fileno()], [], [], POLL_S)
+        twist, expires_ns = self._velocities.latest() or (None, 0)
+        was_moving = self._relay.sent not in (None, STILL)
+        command = self._relay.step(twist and (STILL if leaving else twist), expires_ns, time.monotonic_ns())
+        if command == STILL:
+            drive.stop()
+            if was_moving:
+                self._child.journal("halt", {"zero_sent_ns": time.monotonic_ns()})
+        elif command is not None:
+            drive.move(command)
+        if (asked := self._postures.news()) and not leaving and time.monotonic_ns() < asked.expires_ns:
+            drive.assume(asked.posture)
+
+        if state := drive.state():
+            self._states.send(state)
+        if condition := drive.condition():
+            self._conditions.send(condition)
+            self._relay.stick_ns = condition.stick_ns
+
+
 def run(child: Child) -> None:
-    velocities = child.bus.reader(channels.VELOCITY).skip_backlog()
-    channels.VELOCITY.codec.warm_up()
-    states = child.bus.writer(channels.BODY)
-    relay = Relay()
+    loop = BodyLoop(child)
     bridge = open_bridge(child.config.robot)
     child.enter_realtime()  # First, so that the drive's threads inherit the priority.
     with contextlib.closing(bridge.drive()) as drive:
-        leave_ns = None
-        while leave_ns is None or (relay.sent is not None and time.monotonic_ns() < leave_ns):
-            if not child.beat() and leave_ns is None:
-                leave_ns = time.monotonic_ns() + UNATTENDED_STOP_NS
-            select.select([velocities, drive], [], [], POLL_S)
-
-            twist, expires_ns = velocities.latest() or (None, 0)
-            was_moving = relay.sent not in (None, STILL)
-            command = relay.step(twist and (STILL if leave_ns else twist), expires_ns, time.monotonic_ns())
-            if command == STILL:
-                drive.stop()
-                if was_moving:
-                    child.journal("halt", {"zero_sent_ns": time.monotonic_ns()})
-            elif command is not None:
-                drive.move(command)
-
-            if state := drive.state():
-                states.send(state)
+        loop.run(drive)

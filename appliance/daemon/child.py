@@ -18,6 +18,7 @@ from appliance.ipc.bus import Bus
 from appliance.topics import channels
 from appliance.topics.messages import Event, Pulse
 from firmware_bridge.bodies import BODIES
+from firmware_bridge.errors import BridgeError
 
 ORPHANED_AFTER_NS = 5_000_000_000  # Of the watchdog's silence.
 
@@ -79,7 +80,7 @@ class Child:
         roster = self.roster.latest()
         return (roster is not None and roster.leaving) or os.getppid() != self._watchdog_pid
 
-    def fail(self, error: NavdError) -> None:
+    def fail(self, error: Exception) -> None:
         self._pulses.send(Pulse(os.getpid(), failure=str(error)[:4000]))
 
     def _dismiss(self, *_: object) -> None:
@@ -98,9 +99,9 @@ def main(name: str, inheritance: str) -> None:
     child = Child(process, Inheritance.model_validate_json(inheritance))
     try:
         importlib.import_module(f"appliance.daemon.{name}").run(child)
-    except NavdError as error:
+    except (NavdError, BridgeError) as error:
         child.fail(error)
-        sys.exit(error.exit_code)
+        sys.exit(1)
 
 
 if __name__ == "__main__":

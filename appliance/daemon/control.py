@@ -11,10 +11,11 @@ from appliance.daemon.child import Child
 from appliance.ipc.codec import typed
 from appliance.ipc.mailbox import Mailbox
 from appliance.safety.faults import FAULTS, Code, Kind
+from appliance.safety.fence import Fence
 from appliance.safety.latch import Verb
 from appliance.terrain import zone
 from appliance.topics import channels
-from appliance.topics.messages import Snapshot, TickRecord, Velocity
+from appliance.topics.messages import PostureOrder, Snapshot, TickRecord, Velocity
 
 COMMAND_LIFETIME_NS = 100_000_000
 WATCHDOG_SILENCE_NS = 1_000_000_000
@@ -30,18 +31,24 @@ class ControlLoop:
         bus = child.bus
         self._child = child
         self._states = bus.reader(channels.BODY)
+        self._conditions = bus.reader(channels.CONDITION)
+        self._wire = bus.reader(channels.WIRE)
+        self._limits = bus.reader(channels.LIMITS)
         self._grids = bus.reader(channels.GRIDS)
         self._mandates = bus.reader(channels.MANDATE).skip_backlog()
         self._velocities = bus.writer(channels.VELOCITY)
+        self._postures = bus.writer(channels.POSTURES)
         self._reports = bus.writer(channels.REPORT)
         self._ticks = bus.writer(channels.TICKS)
         self._snapshots = bus.writer(channels.SNAPSHOTS)
         self._stops = Mailbox(child.runtime.stop_socket("control"))
         self._requests = Mailbox(child.runtime.mailbox("control"))
-        for codec in (_REQUEST, channels.BODY.codec, channels.MANDATE.codec):
-            codec.warm_up()
+        _REQUEST.warm_up()
+        for channel in (channels.BODY, channels.CONDITION, channels.WIRE, channels.LIMITS, channels.MANDATE):
+            channel.codec.warm_up()
 
-        self._controller = Controller(child.body, epoch=time.monotonic_ns() // 1000)
+        fence = Fence(child.config.geofence.outline) if child.config.geofence else None
+        self._controller = Controller(child.body, epoch=time.monotonic_ns() // 1000, fence=fence)
         self._due_ns = self._snapshot_ns = 0
         roster = child.roster.latest()
         for code in roster.trips if roster else ():
@@ -71,18 +78,24 @@ class ControlLoop:
         letters, stop_letters = self._requests.collect(), self._stops.collect()
         requests = (*(_REQUEST.decode(letter.payload) for letter in letters), *own_requests)
         roster, grid = self._child.roster.latest(), self._grids.latest()
-        state, mandate = self._states.news(), self._mandates.news()
+        state, condition = self._states.news(), self._conditions.news()
+        mandate, limits = self._mandates.news(), self._limits.news()
         stops = [Code.ESTOP] if stop_letters else []
+        if self._wire.latest() is False:
+            stops.append(Code.WIRED_ESTOP)
         if roster:
             causes = self._controller.latch.causes
             stops += [code for code in roster.trips if not (code is Code.ESTOP and code in causes)]
         if self._child.is_orphaned(WATCHDOG_SILENCE_NS):
             stops.append(Code.WATCHDOG_LOST)
 
-        inputs = Inputs(time.monotonic_ns(), state, mandate, tuple(stops), requests, roster.marked if roster else None)
+        marked = roster.marked if roster else None
+        inputs = Inputs(time.monotonic_ns(), state, mandate, tuple(stops), requests, marked, condition, limits)
         outputs = self._controller.tick(inputs, grid)
         self._velocities.send(Velocity(outputs.twist, inputs.now_ns + COMMAND_LIFETIME_NS))
         self._reports.send(outputs.report)
+        if outputs.posture:
+            self._postures.send(PostureOrder(outputs.posture, inputs.now_ns + COMMAND_LIFETIME_NS))
 
         for letter in stop_letters:
             letter.answer(True)

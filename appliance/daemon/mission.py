@@ -1,29 +1,30 @@
 """Hosts the open mission: it joins the mission's core to the link, the robot's ports and the operator's requests."""
 
 import contextlib
-import json
 import logging
 import select
 import time
 from collections import Counter, deque
 
+from appliance.daemon import keeping
 from appliance.daemon.child import Child
 from appliance.daemon.ports import DaemonPolicy, DaemonRobot
 from appliance.daemon.results import store_result
+from appliance.daemon.shadow import ShadowRobot
 from appliance.ipc.codec import typed
 from appliance.ipc.mailbox import Mailbox
-from appliance.link.messages import Note
+from appliance.link.messages import Note, plain_parts, subject_of
 from appliance.link.robot import RobotLink, dial, dial_local
 from appliance.mission.mission import Mission
 from appliance.safety.faults import FAULTS
 from appliance.safety.latch import Mode, Verb
-from appliance.storage import write_atomically
+from appliance.terrain import zone
 from appliance.topics import channels
-from appliance.topics.messages import Document, MissionRequest, MissionStatus
+from appliance.topics.messages import Document, MissionRequest, MissionStatus, Shown
 
 PERIOD_S = 1 / 30
 SAVE_PERIOD_S = 1.0
-SETTLE_S = 1.5  # The longest that a result waits for the robot to come to rest.
+SETTLE_S = 2.0  # The longest that a result waits for the robot to come to rest.
 RESULTS_KEPT = 4
 
 _REQUEST = typed(MissionRequest)
@@ -36,13 +37,16 @@ class MissionHost:
         self._child = child
         self._link = link
         self._robot = DaemonRobot(child)
-        self._policy = DaemonPolicy(child) if child.config.policy.configured else None
+        self._shadow: ShadowRobot | None = None
+        self._policy = DaemonPolicy(child)
         self._identity = child.bus.reader(channels.POLICY)
         self._statuses = child.bus.writer(channels.MISSION)
+        self._evidence = child.bus.writer(channels.EVIDENCE)
         self._requests = Mailbox(child.runtime.mailbox("mission"))
         before = child.bus.reader(channels.MISSION).latest()
         self._results: deque[Document] = deque(before.results if before else (), RESULTS_KEPT)
         self._mission: Mission | None = None
+        self._has_policy = False
         self._tokens: Counter[str] = Counter()
         self._note = ""
         self._pause_reason = ""
@@ -50,7 +54,7 @@ class MissionHost:
         self._saved = 0.0
         self._robot.order(None)
         self._robot.hold()
-        self._restore()
+        keeping.take_up(child.config.open_mission, self._reopen)
 
     def step(self) -> None:
         select.select([self._requests], [], [], PERIOD_S)
@@ -65,29 +69,40 @@ class MissionHost:
             for message in messages:
                 self._hear(message) if isinstance(message, Note) else mission.call(message)
             mission.link_up = self._link.is_up(now_ns)
-            for reply in mission.tick():
+            replies = mission.tick()
+            if replies or time.monotonic() - self._saved >= SAVE_PERIOD_S:
+                self._save(mission)  # Before the planner hears of a result, so that no restart repeats its call.
+            for reply in replies:
                 self._link.send(reply)
-            self._watch(mission)
+                if reply.evidence:
+                    self._evidence.send(Shown(now_ns, subject_of(reply), plain_parts(reply.evidence)))
+            self._watch_shadow(mission, self._shadow) if self._shadow else self._watch(mission)
         self._publish()
 
     def leave(self) -> None:
+        """The daemon is shutting down. A real mission stays open for the next one."""
         if mission := self._mission:
-            mission.end("cancelled", "The daemon was shut down.")
-            self._close(mission)
+            if self._shadow:
+                mission.end("cancelled", "The daemon was shut down.")
+            if mission.ending:
+                self._close(mission)
+            else:
+                self._pause_reason = self._pause_reason or "The daemon was shut down."
+                self._publish_pause(mission)
             self._link.poll(time.monotonic_ns())
             self._publish()
 
     def _serve(self, request: MissionRequest) -> str:
         """Returns the refusal, if there is one."""
         mission = self._mission
-        if request.verb == "start":
+        if request.verb in ("start", "shadow"):
             return f"Mission {mission.id} is still open." if mission else self._start(request)
         if mission is None or request.mission_id not in ("", mission.id):
             return "No mission is open."
         if request.verb == "cancel":
             mission.end("cancelled", request.text)
             return ""
-        if mission.ending:
+        if mission.ending or self._shadow:
             return "The mission has ended."
         if self._result_due is not None:
             self._publish_pause(mission)
@@ -98,33 +113,33 @@ class MissionHost:
     def _start(self, request: MissionRequest) -> str:
         if not self._link.is_up(time.monotonic_ns()):
             return self._link.trouble
-        if refusal := self._robot.request(Verb.RUN, request.stamp):
+        if request.verb == "shadow":
+            self._shadow = ShadowRobot(self._child)
+        elif refusal := self._robot.request(Verb.RUN, request.stamp):
             return refusal
-        self._open(request.mission_id, request.text)
+        self._save(self._open(request.mission_id, request.text, self._identity.latest() is not None))
         return ""
 
-    def _open(self, mission_id: str, instruction: str, saved: Document | None = None) -> None:
-        journal = self._child.journal
+    def _reopen(self, stored: Document) -> None:
+        has_policy = stored["has_policy"] and self._child.config.policy.configured
+        self._open(stored["id"], stored["instruction"], has_policy, stored["mission"])
+        self._tokens.update(stored["tokens"])
+        self._pause_reason = "The mission was taken up again after a restart."
+        self._result_due = time.monotonic() + SETTLE_S
+
+    def _open(self, mission_id: str, instruction: str, has_policy: bool, saved: Document | None = None) -> Mission:
+        child, robot, policy = self._child, self._shadow or self._robot, self._policy if has_policy else None
         mission = Mission(
-            mission_id, instruction, self._child.config.mission, self._robot, self._policy, journal, saved
+            mission_id, instruction, child.config.mission, robot, policy, child.journal, saved, bool(self._shadow)
         )
-        self._mission, self._tokens, self._note, self._pause_reason = mission, Counter(), "", ""
+        self._mission, self._has_policy = mission, has_policy
+        self._tokens, self._note, self._pause_reason = Counter(), "", ""
         self._publish()  # First, so that the recorder has the file open for what follows.
         briefing = mission.briefing()
-        journal("mission", briefing.model_dump(exclude={"kind", "so_far"}) | self._drivers())
+        child.journal("mission", briefing.model_dump(exclude={"kind", "so_far", "past_calls"}) | self._drivers())
         self._link.open_mission(briefing)
-        self._save(mission)
         log.info("Mission %s: %r", mission_id, instruction)
-
-    def _restore(self) -> None:
-        file = self._child.runtime.open_mission
-        if file.exists():
-            stored = json.loads(file.read_bytes())
-            file.unlink()  # If restoring it is what crashes this process, that happens only once.
-            self._open(stored["id"], stored["instruction"], stored["mission"])
-            self._tokens.update(stored["tokens"])
-            self._pause_reason = "The mission process was restarted."
-            self._result_due = time.monotonic() + SETTLE_S
+        return mission
 
     def _hear(self, note: Note) -> None:
         self._tokens.update(note.usage.model_dump())
@@ -134,31 +149,36 @@ class MissionHost:
     def _watch(self, mission: Mission) -> None:
         """Give a mission that has ended or paused its result, once the robot stands still."""
         report, now = self._robot.report(), time.monotonic()
-        if mission.ending and report.mode is Mode.RUNNING:
-            self._robot.hold()
-        elif report.mode is not Mode.RUNNING and not self._pause_reason:
+        if report.mode is Mode.RUNNING:
+            if mission.ending:
+                self._robot.hold()
+        elif not self._pause_reason:
             faults = " ".join(FAULTS[code].message for code in report.faults)
             self._pause_reason = faults or f"The daemon was {'disarmed' if report.mode is Mode.DISARMED else 'paused'}."
             self._result_due = now + SETTLE_S
-        elif report.mode is not Mode.RUNNING and (
-            self._result_due is None or not report.commanding or now >= self._result_due
-        ):
+        elif self._result_due is None or not report.commanding or now >= self._result_due:
             if mission.ending:
-                return self._close(mission)
-            if self._result_due is not None:
+                self._close(mission)
+            elif self._result_due is not None:
                 self._publish_pause(mission)
-        if now - self._saved >= SAVE_PERIOD_S:
-            self._save(mission)
+
+    def _watch_shadow(self, mission: Mission, shadow: ShadowRobot) -> None:
+        shadow.advance()
+        if (mode := self._robot.report().mode) is not Mode.DISARMED:
+            mission.end("cancelled", f"Shadow mode ended, because the daemon is {mode}.")
+        if mission.ending:
+            self._close(mission)
 
     def _publish_pause(self, mission: Mission) -> None:
+        self._save(mission, durable=True)
         self._conclude(mission, "stopped", f"{self._pause_reason} The mission is paused, and still open.", "")
 
     def _close(self, mission: Mission) -> None:
         assert mission.ending
+        self._child.config.open_mission.unlink(missing_ok=True)
         self._conclude(mission, mission.ending.outcome, mission.ending.reason, mission.ending.report)
         self._link.close_mission(mission.ending.outcome)
-        self._child.runtime.open_mission.unlink(missing_ok=True)
-        self._mission = None
+        self._mission = self._shadow = None
 
     def _conclude(self, mission: Mission, outcome: str, reason: str, report: str) -> None:
         pose = self._robot.report().pose
@@ -169,16 +189,20 @@ class MissionHost:
         self._child.journal("mission_result", result)
         log.info("Mission %s %s: %r", mission.id, outcome, reason)
 
-    def _save(self, mission: Mission) -> None:
+    def _save(self, mission: Mission, *, durable: bool = False) -> None:
+        """A shadow mission is never kept: taken up again, it would be a real one."""
         self._saved = time.monotonic()
-        stored = self._facts(mission) | {"mission": mission.save()}
-        with contextlib.suppress(OSError):  # A full disk must not end the mission.
-            write_atomically(self._child.runtime.open_mission, json.dumps(stored).encode())
+        if mission.ending:
+            self._child.config.open_mission.unlink(missing_ok=True)
+        elif not self._shadow:
+            stored = self._facts(mission) | {"has_policy": self._has_policy, "mission": mission.save()}
+            keeping.keep(self._child.config.open_mission, stored, durable=durable)
 
     def _facts(self, mission: Mission) -> Document:
         return {
             "id": mission.id,
             "instruction": mission.instruction,
+            "shadow": self._shadow is not None,
             "walked_m": round(mission.walked_m, 2),
             "policy_steps": mission.policy_steps,
             "tokens": dict(self._tokens),
@@ -193,13 +217,14 @@ class MissionHost:
         if mission := self._mission:
             progress = self._facts(mission) | {"activity": mission.activity, "note": self._note}
             progress["ending"] = mission.ending is not None
-        link_up = self._link.is_up(time.monotonic_ns())
-        trouble = "" if link_up else self._link.trouble
-        self._statuses.send(MissionStatus(self._link.planner, trouble, progress, tuple(self._results)))
+        link = self._link
+        trouble = "" if link.is_up(time.monotonic_ns()) else link.trouble
+        self._statuses.send(MissionStatus(link.planner, trouble, progress, tuple(self._results), link.round_trip_s))
 
 
 def run(child: Child) -> None:
     config = child.config
+    zone.warm_up()  # For shadow mode's gate.
     link = dial(config.planner, config.state_dir) if config.planner else dial_local(f"ipc://{child.runtime.link}")
     with contextlib.closing(link):
         host = MissionHost(child, link)

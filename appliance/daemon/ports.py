@@ -12,27 +12,46 @@ from appliance.safety.latch import Verb
 from appliance.terrain.grid import Grid
 from appliance.topics import channels
 from appliance.topics.messages import PolicyRequest
+from firmware_bridge.bodies import Body
 from firmware_bridge.interfaces import Views
 
 CONTROL_PATIENCE_S = 0.5
 
 
-class DaemonRobot:
+class DaemonSenses:
     def __init__(self, child: Child) -> None:
-        self.body = child.body
-        self._control = child.runtime.mailbox("control")
-        self._reports = child.bus.reader(channels.REPORT)
+        self._body = child.body
+        self._limits = child.bus.reader(channels.LIMITS)
         self._grids = child.bus.reader(channels.GRIDS)
         self._views = child.bus.reader(channels.VIEWS)
+
+    @property
+    def body(self) -> Body:
+        if limits := self._limits.news():
+            self._body = limits.on(self._body)
+        return self._body
+
+    def now_ns(self) -> int:
+        return time.monotonic_ns()
+
+    def terrain(self) -> Grid | None:
+        return self._grids.latest()
+
+    def views(self) -> Views | None:
+        return self._views.latest()
+
+
+class DaemonRobot(DaemonSenses):
+    def __init__(self, child: Child) -> None:
+        super().__init__(child)
+        self._control = child.runtime.mailbox("control")
+        self._reports = child.bus.reader(channels.REPORT)
         self._mandates = child.bus.writer(channels.MANDATE)
         while (report := self._reports.latest()) is None:
             if child.is_orphaned():
                 raise SystemExit
             time.sleep(0.02)
         self._report = report
-
-    def now_ns(self) -> int:
-        return time.monotonic_ns()
 
     def report(self) -> Report:
         if report := self._reports.news():
@@ -50,12 +69,6 @@ class DaemonRobot:
         """Returns the refusal, if there is one."""
         refusal: str | None = mailbox.ask(self._control, Request(verb, stamp), CONTROL_PATIENCE_S)
         return "Control did not answer." if refusal is None else refusal
-
-    def terrain(self) -> Grid | None:
-        return self._grids.latest()
-
-    def views(self) -> Views | None:
-        return self._views.latest()
 
 
 class DaemonPolicy:

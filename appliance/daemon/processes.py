@@ -13,24 +13,31 @@ class Process(NamedTuple):
     silence_s: float  # After this long without progress it is killed and restarted.
     on_loss: Code | None = None
     priority: int | None = None  # Under SCHED_FIFO.
+    driving_silence_s: float | None = None  # In place of `silence_s` while the robot moves, under SCHED_FIFO.
     niceness: int = 0
     start_s: float = 120.0
+    essential: bool = True  # The daemon starts, and arms, without the others.
 
 
 PROCESSES = (
-    Process("control", silence_s=0.3, on_loss=Code.CONTROL_LOST, priority=80),
-    Process("body", silence_s=0.3, on_loss=Code.BODY_LOST, priority=81),
+    Process("control", silence_s=0.5, on_loss=Code.CONTROL_LOST, priority=80),
+    Process("body", silence_s=0.5, on_loss=Code.BODY_LOST, priority=81, driving_silence_s=0.09),
+    Process("wire", silence_s=0.5, on_loss=Code.WIRED_ESTOP, priority=79, driving_silence_s=0.09),
     Process("lidar", silence_s=2.0, priority=40),  # Without it the grid goes stale, which stops motion.
-    Process("cameras", silence_s=5.0),
-    Process("policy", silence_s=3.0, on_loss=Code.POLICY_LOST, niceness=5, start_s=900.0),
+    Process("cameras", silence_s=5.0, essential=False),
+    Process("policy", silence_s=3.0, on_loss=Code.POLICY_LOST, niceness=5, start_s=900.0, essential=False),
     Process("mission", silence_s=4.0, on_loss=Code.GRANT_LAPSED),
-    Process("planner", silence_s=5.0),
-    Process("recorder", silence_s=15.0),
+    Process("planner", silence_s=5.0, essential=False),
+    Process("recorder", silence_s=15.0, essential=False),
     Process("console", silence_s=5.0),
 )
 
 
 def processes_for(config: Config) -> list[Process]:
-    """The VLA runs only if there is one, and the offline planner only if there is no other."""
-    needless = {"policy": not config.policy.configured, "planner": config.planner is not None}
+    """The VLA and the wire run only if there is one, and the offline planner only if there is no other."""
+    needless = {
+        "wire": config.estop is None,
+        "policy": not config.policy.configured,
+        "planner": config.planner is not None,
+    }
     return [process for process in PROCESSES if not needless.get(process.name)]

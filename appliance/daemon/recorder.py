@@ -10,6 +10,7 @@ from typing import Any
 
 from appliance.control.orders import Report
 from appliance.daemon.child import Child
+from appliance.ipc.bus import Reader
 from appliance.recording.recorder import Recorder
 from appliance.safety.faults import FAULTS, Kind, describe
 from appliance.safety.latch import Mode
@@ -31,11 +32,14 @@ class RecorderLoop:
         self._grids = bus.reader(channels.GRIDS)
         self._sensors: list[tuple[Any, Callable[[Any], None]]] = [
             (bus.reader(channels.BODY), recorder.body),
+            (bus.reader(channels.CONDITION), recorder.condition),
             (bus.reader(channels.CLOUDS), recorder.cloud),
             (bus.reader(channels.VIEWS), recorder.views),
+            (bus.reader(channels.EVIDENCE), lambda shown: recorder.evidence(*shown)),
             *((bus.reader(channel), self._event) for channel in channels.EVENTS.values()),
         ]
-        self._readers = [self._ticks, self._snapshots, self._grids, *(reader for reader, _ in self._sensors)]
+        self._readers: list[Reader[Any]] = [self._ticks, self._snapshots, self._grids]
+        self._readers += [reader for reader, _ in self._sensors]
         for reader in self._readers:
             reader.skip_backlog()
         self._open_id: str | None = None
@@ -89,6 +93,9 @@ class RecorderLoop:
         self._recorder.tick(now_ns, _named(tick))
         if report.mode is not before.mode:
             self._recorder.event("mode", now_ns, {"mode": report.mode})
+        for code in report.advisories:
+            if code not in before.advisories:
+                self._recorder.event("fault", now_ns, describe(code))
         for code in report.faults:
             if code not in before.faults:
                 self._recorder.event("fault", now_ns, describe(code))

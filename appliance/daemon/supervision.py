@@ -9,7 +9,7 @@ from appliance.safety.faults import FAULTS, Code, Kind
 from appliance.safety.latch import Mode
 from appliance.topics.messages import Pulse
 
-LONGEST_STEP_S = 0.05
+LONGEST_STEP_S = 0.03
 FIRST_DELAY_S = 0.1
 LONGEST_DELAY_S = 10.0
 STEADY_AFTER_S = 10.0
@@ -25,7 +25,7 @@ class Vigil:
     ready_s: float = 0.0
     delay_s: float = 0.0
 
-    def has_hung(self, pulse: Pulse | None, step_s: float) -> bool:
+    def has_hung(self, pulse: Pulse | None, step_s: float, driving: bool) -> bool:
         # When the whole machine stalls, the watchdog stalls too, and that time is not held against the child.
         step_s = min(step_s, LONGEST_STEP_S)
         self.pulse = pulse or self.pulse
@@ -33,7 +33,8 @@ class Vigil:
         if self.pulse is None:
             return self.silent_s > self.process.start_s
         self.ready_s += step_s
-        return self.silent_s > self.process.silence_s + self.pulse.busy_s
+        strict_s = self.process.driving_silence_s if driving and self.pulse.realtime else None
+        return self.silent_s > (strict_s or self.process.silence_s) + self.pulse.busy_s
 
     def lost(self) -> float:
         """How long to wait before the restart: longer each time for a child that keeps failing."""

@@ -20,6 +20,8 @@ class Ward:
         self.process = process
         self.vigil = Vigil(process)
         self.has_been_ready = False
+        self.failure = ""  # Why it was last lost.
+        self.exit_watch: int | None = None  # Becomes readable when the child dies.
         self._inheritance = inheritance
         self._lock = lock
         self._pulses = Bus(inheritance.descriptors).reader(channels.PULSES[process.name])
@@ -48,8 +50,9 @@ class Ward:
             pass_fds=[self._lock, *shared, *api],
             start_new_session=True,  # Ctrl-C reaches only the watchdog, which stops the robot before anything exits.
         )
+        self.exit_watch = os.pidfd_open(self._running.pid)
 
-    def trouble(self, step_s: float) -> str:
+    def trouble(self, step_s: float, driving: bool) -> str:
         """What has gone wrong with the child, if anything."""
         if self._running is None:
             return ""
@@ -61,14 +64,20 @@ class Ward:
             return f"failed: {pulse.failure.rstrip('.')}"
         if status is not None:
             return f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-        hung = self.vigil.has_hung(pulse, step_s)
+        hung = self.vigil.has_hung(pulse, step_s, driving)
         self.has_been_ready |= self.is_ready
         return "stopped making progress" if hung else ""
+
+    def stop_watching(self) -> None:
+        if self.exit_watch is not None:
+            os.close(self.exit_watch)
+            self.exit_watch = None
 
     def kill(self, now: float) -> None:
         """A frozen child is killed rather than waited for, so that it cannot thaw and act on old commands."""
         if self._running:
             self._running.kill()
+            self.stop_watching()
             self._killed, self._running = self._running, None
             self._start_at = now + self.vigil.lost()
 

@@ -22,8 +22,10 @@ from appliance.ipc.bus import Bus
 from appliance.safety.authority import Stamp
 from appliance.safety.faults import FAULTS, Code, Kind
 from appliance.safety.latch import Mode, Verb
+from appliance.safety.monitors import platform
 from appliance.topics import channels
 from appliance.topics.messages import Roster
+from firmware_bridge.geometry import STILL
 from firmware_bridge.interfaces import Bridge
 
 PERIOD_S = 0.02
@@ -33,7 +35,7 @@ PARTING_S = 3.0
 # The mission writes its result before the console that serves it goes, and the recorder sees everything to the end.
 _PARTING_ORDER = (
     ("mission",),
-    ("control", "body", "lidar", "cameras", "policy", "planner"),
+    ("control", "body", "wire", "lidar", "cameras", "policy", "planner"),
     ("recorder",),
     ("console",),
 )
@@ -51,11 +53,12 @@ class Watchdog:
         self._wards = [Ward(process, inheritance, premises.lock.fileno()) for process in processes_for(config)]
         self._rosters = bus.writer(channels.ROSTER)
         self._reports = bus.reader(channels.REPORT)
+        self._conditions = bus.reader(channels.CONDITION)
         self._journal = EventLog(bus, "watchdog")
         self._stops = mailbox.Mailbox(self._runtime.stop_socket("watchdog"))
         self._unanswered: list[mailbox.Letter] = []
-        for channel in (channels.REPORT, *channels.PULSES.values()):
-            channel.codec.warm_up()
+        for codec in (channels.REPORT.codec, channels.CONDITION.codec, channels.PULSES["control"].codec):
+            codec.warm_up()
 
         causes = causes_at_boot(mark_file(config.state_dir))
         self._custody = Custody(pending=list(causes))
@@ -72,7 +75,7 @@ class Watchdog:
         self._ready_ns: int | None = None
 
     def run(self) -> None:
-        """Until SIGTERM, or until a child fails before it has ever been ready."""
+        """Until SIGTERM, or until an essential child fails before it has ever been ready."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._leave)
         if not self._realtime:
@@ -88,14 +91,17 @@ class Watchdog:
 
     def _step(self) -> float:
         """Everything but the care of children. Returns the time since the last step."""
-        select.select([self._stops], [], [], PERIOD_S)
+        exits = [ward.exit_watch for ward in self._wards if ward.exit_watch is not None]
+        select.select([self._stops.fileno(), *exits], [], [], PERIOD_S)
         if stops := self._stops.collect():
             self._brake.stop()
             self._custody.trip(Code.ESTOP)
             self._unanswered += stops
             if self._custody.report is None:  # Control is not there to see the stop through.
                 self._braking_until = time.monotonic() + BRAKING_S
-        if self._is_braking():
+        if self._is_braking() and self._is_taken_over():
+            self._braking_until = 0.0
+        if self._is_braking() or self._is_running_away():
             self._brake.stop()
         if self._ward("control").is_ready and (report := self._reports.news()):
             self._custody.hear(report)
@@ -115,7 +121,8 @@ class Watchdog:
 
     def _publish_roster(self) -> None:
         pids = {"watchdog": os.getpid()} | {ward.process.name: ward.pid for ward in self._wards if ward.pid}
-        unready = tuple(ward.process.name for ward in self._wards if not ward.is_ready)
+        missing = [ward for ward in self._wards if not ward.is_ready]
+        unready = tuple(ward.process.name for ward in missing)
         # A cause lasts until its process is back and the zeros have ended, and until then `clear` is refused.
         lasting = [
             code
@@ -125,34 +132,39 @@ class Watchdog:
         pulses = [ward.vigil.pulse for ward in self._wards if ward.process.priority]
         realtime = self._realtime and all(pulse.realtime for pulse in pulses if pulse)
         trips = (*self._custody.pending, *lasting)
-        self._rosters.send(
-            Roster(time.monotonic_ns(), pids, unready, realtime, trips, self._marked, self._ready_ns, self._leaving)
-        )
-        if not unready and self._ready_ns is None:
+        wanting = any(ward.process.essential for ward in missing)
+        failures = {ward.process.name: ward.failure for ward in missing if ward.failure}
+        progress = (self._ready_ns, self._leaving, wanting, failures)
+        self._rosters.send(Roster(time.monotonic_ns(), pids, unready, realtime, trips, self._marked, *progress))
+        if self._ready_ns is None and not wanting and len(failures) == len(missing):
             self._ready_ns = time.monotonic_ns()
             log.info("Ready, and %s.", "latched" if self._custody.causes else "disarmed")
 
     def _supervise(self, step_s: float) -> None:
+        driving = self._custody.report is not None and self._custody.report.sent != STILL
         for ward in self._wards:
-            if trouble := ward.trouble(step_s):
+            if trouble := ward.trouble(step_s, driving):
                 self._lose(ward, trouble)
             else:
                 ward.start_if_due(time.monotonic())
 
     def _lose(self, ward: Ward, trouble: str) -> None:
         name, code = ward.process.name, ward.process.on_loss
+        failure, was_ready = f"The {name} process {trouble}.", ward.is_ready
         ward.kill(time.monotonic())
-        if not ward.has_been_ready:
-            raise NavdError(f"The {name} process {trouble}.", "The daemon did not start.")
+        if ward.process.essential and not ward.has_been_ready:
+            raise NavdError(failure, "The daemon did not start.")
         if code and FAULTS[code].kind is Kind.LATCHED:
             self._brake_if_moving()
         if name == "control":
             self._custody.lose_control()
             self._reports.skip_backlog()
-        if code:
+        if code and was_ready:
             self._custody.trip(code)
-        self._journal("process_lost", {"process": name, "trouble": trouble})
-        log.error("The %s process %s. Restarting it.", name, trouble)
+        if was_ready or failure != ward.failure:  # One that cannot start says why once.
+            self._journal("process_lost", {"process": name, "trouble": trouble})
+            log.error("%s Restarting it.", failure)
+        ward.failure = failure
 
     def _brake_if_moving(self) -> None:
         """A robot that navd is not driving belongs to the hand remote, and is sent nothing."""
@@ -164,12 +176,23 @@ class Watchdog:
     def _is_braking(self) -> bool:
         return time.monotonic() < self._braking_until
 
+    def _is_taken_over(self) -> bool:
+        condition = self._conditions.latest()
+        return Code.TAKEOVER in platform.readiness(condition, False, time.monotonic_ns())
+
+    def _is_running_away(self) -> bool:
+        """Control's zeros have not stopped the robot, so they go by this route too."""
+        report = self._custody.report
+        return report is not None and report.commanding and Code.NOT_AT_REST in report.faults
+
     def _ward(self, name: str) -> Ward:
         return next(ward for ward in self._wards if ward.process.name == name)
 
     def _shut_down(self) -> None:
         log.info("Stopping.")
         self._leaving = True
+        for ward in self._wards:
+            ward.stop_watching()
         if reply := mailbox.post(self._runtime.mailbox("control"), Request(Verb.DISARM)):
             reply.close()
         self._brake_if_moving()  # By both routes, since control or body may be what has just failed.

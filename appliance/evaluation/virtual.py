@@ -9,7 +9,7 @@ from appliance.safety.latch import Verb
 from appliance.terrain.grid import Grid
 from appliance.terrain.mapper import Mapper
 from firmware_bridge.bodies import Body
-from firmware_bridge.interfaces import VIEW_PERIOD_S, Views
+from firmware_bridge.interfaces import VIEW_PERIOD_S, Stance, Views
 from sim_shim.simulator import Simulator
 
 WARM_UP_S = 2.0
@@ -89,9 +89,19 @@ class VirtualRobot:
         if cloud := simulator.cloud():
             self.mapper.integrate(cloud)
             self._grid = self.mapper.grid()
-        inputs = Inputs(simulator.now_ns, simulator.state(), self._mandate, stops, requests, marked=self._report.stamp)
+        inputs = Inputs(
+            simulator.now_ns,
+            simulator.state(),
+            self._mandate,
+            stops,
+            requests,
+            self._report.stamp,
+            simulator.condition(),
+        )
         self._mandate = None
-        twist, self._report, refusals = self.controller.tick(inputs, self._grid)
+        twist, self._report, refusals, posture = self.controller.tick(inputs, self._grid)
         if twist is not None:
             simulator.command(twist)
+        if posture:
+            simulator.assume(Stance.READY if posture == "stand" else Stance.LYING)
         return refusals

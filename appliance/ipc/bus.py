@@ -64,6 +64,12 @@ class Reader(Generic[T]):
         self.news()
         return self._latest
 
+    def recent(self, count: int) -> list[T]:
+        """The last few messages, oldest first, whether or not they have been read."""
+        head = self._ring.head
+        payloads = (self._ring.read(at) for at in range(max(head - min(count, self._ring.entries), 0) + 1, head + 1))
+        return [self._channel.codec.decode(payload) for payload in payloads if payload is not None]
+
     def drain(self) -> list[T]:
         """Every unread message that the ring still holds; the others are counted in `dropped`."""
         head = self._look()

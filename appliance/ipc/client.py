@@ -10,7 +10,7 @@ from typing import Any
 from appliance.errors import InputError, NavdError
 from appliance.locations import Runtime
 
-TIMEOUT_S = 15.0
+TIMEOUT_S = 20.0
 
 Document = dict[str, Any]
 
@@ -27,19 +27,27 @@ class Client:
         return self._one("GET", "/v1/status")
 
     def act(self, verb: str) -> Document:
-        """`clear`, `arm`, `resume`, `disarm` or `cancel`. Returns the status afterwards."""
+        """`clear`, `arm`, `resume`, `stand`, `sit`, `disarm` or `cancel`. Returns the status afterwards."""
         return self._one("POST", f"/v1/{verb}", {} if verb in ("disarm", "cancel") else self._stamped())
 
     def views(self) -> Document:
         """`views`, exposed after this call, in base64 of their codec or else None; and the cameras' `troubles`."""
         return self._one("POST", "/v1/views", {})
 
-    def start_mission(self, instruction: str) -> Document:
-        return self._one("POST", "/v1/missions", self._stamped() | {"instruction": instruction})
+    def checks(self) -> list[Document]:
+        return list(self._one("GET", "/v1/checks")["checks"])
 
-    def run_mission(self, instruction: str) -> Iterator[Document]:
+    def limits(self, profile: str | None = None) -> Document:
+        """The limits in force, after choosing `profile` if one is given."""
+        return self._one("POST", "/v1/limits", {"profile": profile}) if profile else self._one("GET", "/v1/limits")
+
+    def start_mission(self, instruction: str, shadow: bool = False) -> Document:
+        return self._one("POST", "/v1/missions", self._stamped() | {"instruction": instruction, "shadow": shadow})
+
+    def run_mission(self, instruction: str, shadow: bool = False) -> Iterator[Document]:
         """Progress, then a last document with an `outcome`. The mission is cancelled if this client goes away."""
-        return self._lines("POST", "/v1/missions", self._stamped() | {"instruction": instruction, "wait": True})
+        mission = {"instruction": instruction, "shadow": shadow, "wait": True}
+        return self._lines("POST", "/v1/missions", self._stamped() | mission)
 
     def attend_mission(self, mission_id: str) -> Iterator[Document]:
         """As `run_mission`, for one that has been started."""

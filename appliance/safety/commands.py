@@ -20,6 +20,8 @@ class Reason(StrEnum):
     OBSTACLE = "obstacle"
     DROP = "drop"
     UNSEEN_GROUND = "unseen_ground"
+    STAIRS = "stairs"
+    GEOFENCE = "geofence"
 
 
 class Command(NamedTuple):

@@ -13,7 +13,12 @@ from firmware_bridge.geometry import STILL, Pose
 LIMIT_HOLD_NS = 1_000_000_000
 
 
-TERRAIN_REASONS = {Cell.OBSTACLE: Reason.OBSTACLE, Cell.DROP: Reason.DROP, Cell.UNKNOWN: Reason.UNSEEN_GROUND}
+TERRAIN_REASONS = {
+    Cell.OBSTACLE: Reason.OBSTACLE,
+    Cell.DROP: Reason.DROP,
+    Cell.STAIRS: Reason.STAIRS,
+    Cell.UNKNOWN: Reason.UNSEEN_GROUND,
+}
 
 
 class Surroundings(NamedTuple):
@@ -48,9 +53,8 @@ class Gate:
         twist = body.within_limits(command.twist)
         pace = body.pace(twist)
         fraction, cell = zone.limit(around.grid, body, around.pose, twist, around.age_s)
-        if fraction < 1:
-            self.ceiling = min(self.ceiling, fraction * pace)
-            self.ceiling_reason = TERRAIN_REASONS[cell]
+        if fraction < 1 and fraction * pace <= self.ceiling:
+            self.ceiling, self.ceiling_reason = fraction * pace, TERRAIN_REASONS[cell]
             self.lifts_ns = now_ns + LIMIT_HOLD_NS
 
         reason = Reason.ALLOWED

@@ -5,8 +5,9 @@
        |<------------------- disarm, from any of those three
        '---clear--- LATCHED <--- a latching fault, from anywhere
 
-Only RUNNING allows motion. A step towards it must echo a fresh stamp that is newer than the last step away from it,
-so no late or repeated request undoes a stop. A step away needs nothing.
+Only RUNNING allows walking, and only DISARMED allows standing up and sitting down. A step towards motion must echo a
+fresh stamp that is newer than the last step away from it, so no late or repeated request undoes a stop. A step away
+needs nothing.
 """
 
 from dataclasses import dataclass
@@ -32,12 +33,21 @@ class Verb(StrEnum):
     RUN = "run"
     HOLD = "hold"
     DISARM = "disarm"
+    STAND = "stand"
+    SIT = "sit"
 
 
 _TOWARDS_MOTION = {
     Verb.CLEAR: (Mode.LATCHED, Mode.DISARMED),
     Verb.ARM: (Mode.DISARMED, Mode.ARMING),
     Verb.RUN: (Mode.ARMED, Mode.RUNNING),
+    Verb.STAND: (Mode.DISARMED, Mode.DISARMED),
+    Verb.SIT: (Mode.DISARMED, Mode.DISARMED),
+}
+_HINDERED_BY: dict[Verb, tuple[Code, ...]] = {
+    Verb.ARM: tuple(Code),
+    Verb.STAND: (Code.TAKEOVER, Code.FALL, Code.BATTERY_CRITICAL, Code.MOTOR_HOT),
+    Verb.SIT: (Code.TAKEOVER, Code.FALL),
 }
 _AWAY_FROM_MOTION = {
     Verb.HOLD: ((Mode.RUNNING,), Mode.ARMED),
@@ -51,6 +61,10 @@ class Latch:
     causes: tuple[Code, ...] = ()
     halted_ns: int = 0
     changed_ns: int = 0
+
+    @property
+    def is_armed(self) -> bool:
+        return self.mode in (Mode.ARMED, Mode.RUNNING)
 
     def trip(self, cause: Code, now_ns: int) -> None:
         if cause not in self.causes:
@@ -76,7 +90,7 @@ class Latch:
             return "A stop came after the request was made."
         if self.mode is not source:
             return f"The daemon is {self.mode}."
-        in_the_way = [code for code in present if verb is Verb.ARM or code in self.causes]
+        in_the_way = [code for code in present if code in _HINDERED_BY.get(verb, self.causes)]
         if in_the_way:
             return " ".join(FAULTS[code].message for code in in_the_way)
         self.causes = ()

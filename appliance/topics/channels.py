@@ -9,7 +9,6 @@ from appliance.ipc.bus import Channel
 from appliance.ipc.codec import Codec, typed
 from appliance.safety.limits import Limits
 from appliance.terrain.grid import Grid
-from firmware_bridge.interfaces import Condition
 from appliance.topics.messages import (
     Event,
     MissionStatus,
@@ -19,10 +18,12 @@ from appliance.topics.messages import (
     PostureOrder,
     Pulse,
     Roster,
+    Shown,
     Snapshot,
     TickRecord,
     Velocity,
 )
+from firmware_bridge.interfaces import Condition
 
 KB = 1024
 MB = 1024 * KB
@@ -43,14 +44,16 @@ VIEWS = Channel("views", codec.VIEWS, 12 * MB, entries=8)  # cameras
 CAMERAS = Channel("cameras", typed(dict[str, str]), 64 * KB)  # cameras: by name, why one gives no picture
 MANDATE = Channel("mandate", typed(Mandate), 8 * KB)  # mission
 MISSION = Channel("mission", typed(MissionStatus), 256 * KB)  # mission
+EVIDENCE = Channel("evidence", typed(Shown), 12 * MB)  # mission
 POLICY_REQUESTS = Channel("policy_requests", typed(PolicyRequest), 13 * MB, entries=8, wakes=True)  # mission
 POLICY_ANSWERS = Channel("policy_answers", typed(PolicyAnswer), 16 * KB, entries=8)  # policy
 POLICY = Channel("policy", typed(PolicyIdentity), 16 * KB)  # policy
 RECORDED = Channel("recorded", typed(str), KB)  # recorder: the mission whose file it closed last
 
 _CHILDREN = ("control", "body", "wire", "lidar", "cameras", "policy", "mission", "planner", "recorder", "console")
-PULSES = {name: Channel(f"pulse.{name}", typed(Pulse), 16 * KB) for name in _CHILDREN}
-EVENTS = {name: Channel(f"events.{name}", typed(Event), 128 * KB, entries=128) for name in ("watchdog", *_CHILDREN)}
+_PULSE, _EVENT = typed(Pulse), typed(Event)
+PULSES = {name: Channel(f"pulse.{name}", _PULSE, 16 * KB) for name in _CHILDREN}
+EVENTS = {name: Channel(f"events.{name}", _EVENT, 128 * KB, entries=128) for name in ("watchdog", *_CHILDREN)}
 
 ALL: tuple[Channel[Any], ...] = (
     *(value for value in list(globals().values()) if isinstance(value, Channel)),

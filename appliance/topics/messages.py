@@ -6,6 +6,7 @@ from appliance.control.ticks import Inputs, Outputs
 from appliance.safety.authority import Stamp
 from appliance.safety.faults import Code
 from firmware_bridge.geometry import Pose, Twist
+from firmware_bridge.interfaces import Posture
 
 Document = dict[str, Any]
 
@@ -30,10 +31,17 @@ class Roster(NamedTuple):
     marked: Stamp | None
     ready_ns: int | None  # When all children had first been ready.
     leaving: bool
+    wanting: bool  # Whether a process that the daemon cannot do without is among the unready.
+    failures: dict[str, str]  # Why each process that is not ready was last lost.
 
 
 class Velocity(NamedTuple):
     twist: Twist | None  # None is silence.
+    expires_ns: int
+
+
+class PostureOrder(NamedTuple):
+    posture: Posture
     expires_ns: int
 
 
@@ -57,8 +65,16 @@ class Event(NamedTuple):
     document: Document
 
 
+class Shown(NamedTuple):
+    """The texts and pictures that went to the planner."""
+
+    stamp_ns: int
+    subject: str
+    parts: tuple[str | bytes, ...]
+
+
 class MissionRequest(NamedTuple):
-    verb: Literal["start", "resume", "cancel"]
+    verb: Literal["start", "shadow", "resume", "cancel"]
     stamp: Stamp | None = None
     mission_id: str = ""
     text: str = ""  # The instruction, or the reason for cancelling.
@@ -69,6 +85,7 @@ class MissionStatus(NamedTuple):
     link_trouble: str  # Empty while the link is up.
     open: Document | None  # The progress of the open mission.
     results: tuple[Document, ...]  # Of the last few missions. A pause gives a result too, which a later one replaces.
+    round_trip_s: float | None = None  # To the planner host.
 
 
 class PolicyRequest(NamedTuple):

@@ -1,0 +1,74 @@
+"""Gathers what the daemon has lately seen, and has the doctor judge it."""
+
+import time
+
+from appliance.config import Config
+from appliance.console.status import Board
+from appliance.field.doctor import computer, missions, robot
+from appliance.field.doctor.check import Blocks, Check, failed, passed
+from appliance.ipc.bus import Bus
+from appliance.topics import channels
+from firmware_bridge.cameras.rig import rig_of
+
+TICKS_JUDGED = 400  # Two seconds.
+
+
+class Preflight:
+    def __init__(self, config: Config, bus: Bus, board: Board) -> None:
+        self._config = config
+        self._board = board
+        self._clouds = bus.reader(channels.CLOUDS)
+        self._states = bus.reader(channels.BODY)
+        self._ticks = bus.reader(channels.TICKS)
+        self._cameras = bus.reader(channels.CAMERAS)
+
+    def checks(self) -> list[Check]:
+        return [self._processes(), *self._robot(), *self._computer(), *self._missions()]
+
+    def in_the_way(self, blocked: Blocks) -> Check | None:
+        return next((check for check in self.checks() if not check.ok and check.blocks is blocked), None)
+
+    def _processes(self) -> Check:
+        roster = self._board.roster.latest()
+        if roster is None or self._board.state() == "starting" or roster.wanting:
+            waiting = ", ".join(roster.unready if roster else ()) or "the sensors"
+            return failed("daemon", f"The daemon is still waiting for {waiting}.", "Try again.", Blocks.ARM)
+        if roster.unready:
+            return failed("daemon", f"Not running: {', '.join(roster.unready)}.", "Look in the daemon's log.")
+        return passed("daemon", f"All {len(roster.pids)} processes are running.")
+
+    def _robot(self) -> list[Check]:
+        board, report = self._board, self._board.report
+        present = (*report.hindrances, *report.advisories) if report else ()
+        states, clouds, condition = self._states.recent(50), self._clouds.recent(8), board.condition.latest()
+        state, now_ns = states[-1] if states else None, time.monotonic_ns()
+        return [
+            robot.odometry(states, present, now_ns),
+            robot.lidar(clouds, board.body, present, now_ns),
+            robot.mode(state, condition, present),
+            robot.remote(condition, present),
+            robot.rivals(present),
+            robot.battery(state, present),
+            robot.motors(condition, present),
+            *([robot.wired_estop(present)] if self._config.estop else []),
+        ]
+
+    def _computer(self) -> list[Check]:
+        roster = self._board.roster.latest()
+        lateness_ns = [tick.late_ns for tick in self._ticks.recent(TICKS_JUDGED) if tick.late_ns is not None]
+        return [
+            computer.scheduling(lateness_ns, roster is not None and roster.realtime, self._board.body),
+            computer.disk(self._config.recordings, self._config.recording),
+            computer.heat(),
+        ]
+
+    def _missions(self) -> list[Check]:
+        config, status = self._config, self._board.mission
+        roster, policy = self._board.roster.latest(), self._board.policy.latest()
+        failures = roster.failures if roster else {}
+        troubles = {"process": failures["cameras"]} if "cameras" in failures else self._cameras.latest() or {}
+        return [
+            missions.planner(status.planner, status.link_trouble, status.round_trip_s),
+            missions.engine(config.policy.configured, policy.name if policy else None, failures.get("policy")),
+            *missions.cameras(rig_of(config.cameras, config.robot), troubles, config.policy.configured),
+        ]

@@ -1,0 +1,1 @@
+"""The pre-flight checks. Each judges plain observations, so `navd doctor`, `arm` and `mission` all agree."""
