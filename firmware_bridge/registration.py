@@ -82,5 +82,5 @@ def _rotated(points: Floats, roll: Floats | float, pitch: Floats | float, yaw: F
 
 
 def _turned(first: Floats, second: Floats, angle: Floats | float) -> tuple[Floats, Floats]:
-    cos, sin = np.cos(angle), np.sin(angle)
+    cos, sin = np.cos(angle, dtype=np.float32), np.sin(angle, dtype=np.float32)
     return cos * first - sin * second, sin * first + cos * second

@@ -1,7 +1,7 @@
 """The LiDAR and the cameras: from the truth about a body to what its sensors report."""
 
 import math
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ FIELD_OF_VIEW = math.radians(120)
 
 class Scanner:
     def __init__(self, world: World, body: Body, rig: Rig, seed: int) -> None:
-        self._world = world
+        self._stage = lru_cache(maxsize=1)(partial(Stage, world))
         self._body = body
         self._hardware = HARDWARE[body.name]
         self._mast = rig.mast
@@ -77,12 +77,7 @@ class Scanner:
         origins += (here.x, here.y, 0.0)
         changes = np.searchsorted(offsets_s, [(staging.since_ns - end_ns) / 1e9 for staging in scan.stagings[1:]])
         parts = zip(scan.stagings, np.split(origins, changes), np.split(directions, changes), strict=True)
-        return np.concatenate([_stage(self._world, each.props).echoes(a, b, random) for each, a, b in parts])
-
-
-@lru_cache(maxsize=4)
-def _stage(world: World, props: tuple[Prop, ...]) -> Stage:
-    return Stage(world, props)
+        return np.concatenate([self._stage(each.props).echoes(a, b, random) for each, a, b in parts])
 
 
 @cache
@@ -111,7 +106,7 @@ class Photographer:
             Eye(pose.compose(Pose(yaw=-index * math.pi / 2)), z, rig.pitched_down.get(name, 0.0))
             for index, name in enumerate(VIEW_NAMES)
         ]
-        drawn = self._world.render(eyes, FIELD_OF_VIEW, _stage(self._world, props).visible())
+        drawn = self._world.render(eyes, FIELD_OF_VIEW, Stage(self._world, props).visible())
         images = dict(zip(VIEW_NAMES, drawn, strict=True))
         for name in rig.mirrored:
             images[name] = images[name][:, ::-1].copy()

@@ -100,7 +100,7 @@ class Simulator:
 
     def place_box(self, box: Box | None, name: str = "box") -> None:
         """Add a box, in the world's frame. The same name again moves it, or with None takes it away."""
-        self._robot.set_prop(name, box and Placing(Prop((box,))))
+        self._robot.set_prop(name, Placing(Prop((box,))) if box else None)
 
     def _expose(self) -> None:
         if not self._robot.mishaps.of(CameraStall):

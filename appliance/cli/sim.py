@@ -173,7 +173,7 @@ def _add_fault_command(kind: str) -> None:
             raise NavdError(str(error), remedy=NONE_RUNS) from error
         emit(as_json, {"fault": chosen.model_dump(mode="json"), "began_ns": began_ns}, f"Done: {kind}.")
 
-    inject.params[:0] = [_option(key, field) for key, field in reversed(model.model_fields.items()) if key != "kind"]
+    inject.params[:0] = [_option(key, field) for key, field in model.model_fields.items() if key != "kind"]
 
 
 def _option(key: str, field: FieldInfo) -> click.Option:

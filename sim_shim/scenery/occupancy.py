@@ -30,7 +30,8 @@ def build_from_map(path: Path) -> BoxWorld:
     clearance_m = cv2.distanceTransform(free.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5) * resolution_m
     if clearance_m.max() < MIN_CLEARANCE_M:
         raise WorldError(f"The map {path} has no free space for a robot. Check its negate, free_thresh and resolution.")
-    count, regions = cv2.connectedComponents(free.astype(np.uint8), connectivity=4)
+    count, labels = cv2.connectedComponents(free.astype(np.uint8), connectivity=4)
+    regions = np.asarray(labels, np.int32)
     roomy = np.zeros(count, bool)
     roomy[regions[free & (clearance_m >= MIN_CLEARANCE_M)]] = True
     grid = OccupancyMap(roomy[regions], resolution_m, origin)
