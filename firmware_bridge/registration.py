@@ -83,4 +83,5 @@ def _rotated(points: Floats, roll: Floats | float, pitch: Floats | float, yaw: F
 
 def _turned(first: Floats, second: Floats, angle: Floats | float) -> tuple[Floats, Floats]:
     cos, sin = np.cos(angle, dtype=np.float32), np.sin(angle, dtype=np.float32)
-    return cos * first - sin * second, sin * first + cos * second
+    turned: Floats = np.array([cos * first - sin * second, sin * first + cos * second])
+    return turned[0], turned[1]
