@@ -113,7 +113,8 @@ class Controller:
             if around and not senses and not lookout.gait.at_rest:
                 always.append(sensors.intrusion(around, body, lookout.gait.twist))
             if self.order:
-                always.append(self.link.check(self.order.link_up, self.sent.speed * step_s, body))
+                step_m = self.sent.speed * step_s
+                always.append(self.link.check(self.order.link_up, step_m, body, self.order.retreating))
         in_charge: list[Code | None] = [*lookout.health(now_ns), *lookout.conduct(body, armed, now_ns)]
         if _BLINDING.isdisjoint(senses):
             in_charge.append(obedience.runaway(self.voice.stopping_s(now_ns), lookout.gait.twist, body))

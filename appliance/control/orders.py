@@ -47,6 +47,7 @@ class Order(NamedTuple):
     path_id: int = 0
     path: Path | None = None
     link_up: bool = True
+    retreating: bool = False  # Walking back to where the link last worked, which has an allowance of its own.
 
     def is_sound(self) -> bool:
         points, final_yaw, _, turn = self.path or Path()

@@ -9,13 +9,13 @@ from appliance.control.polyline import Polyline
 from appliance.mission import places
 from appliance.mission.memory import STEP_M, Spot
 from appliance.mission.nodes import REVISIT_M, Node
+from appliance.mission.outcomes import ARRIVED, OUT_OF_STEPS, Halt, Outcome
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
 from appliance.mission.tools import NavigateToNode, Refusal
-from appliance.mission.walking import ARRIVED, OUT_OF_STEPS, Leeway, Outcome, Walker, come_to_rest, length_m, stretch
+from appliance.mission.walking import ARRIVED_WITHIN_M, Leeway, Walker, come_to_rest, length_m, stretch
 from firmware_bridge.geometry import Point, Pose
 
-ARRIVED_WITHIN_M = 0.51
 ANCHOR_BEYOND_M = 0.4
 THERE_ALREADY_M = 0.06
 _KEYFRAME = re.compile(r"wp\s*(\d{1,6})", re.IGNORECASE)
@@ -29,49 +29,61 @@ class Destination(NamedTuple):
 def find_destination(situation: Situation, target: int | str | list[float], keyframes: Sequence[Spot]) -> Destination:
     memory = situation.memory
     if isinstance(target, str) and (match := _KEYFRAME.fullmatch(target.strip())):
-        keyframes = [spot for spot in keyframes if spot.path_index >= memory.first_valid_index]
         if not 1 <= int(match[1]) <= len(keyframes):
             valid = f'They run from "wp 1" to "wp {len(keyframes)}".' if keyframes else "There are none; name a node."
             raise Refusal(f"There is no keyframe {match[1]}. {valid}")
-        return Destination(keyframes[int(match[1]) - 1], None)
+        if (spot := keyframes[int(match[1]) - 1]).path_index not in memory.indices:
+            raise Refusal(f"Keyframe {match[1]} is void. {places.FORGOTTEN}")
+        return Destination(spot, None)
     node = places.find_node(memory, target)
     anchor = memory.labels[node.id].anchor if node.id in memory.labels else None
     # Node 0 by its id is always the start, whatever was named near it.
-    if anchor and target not in (0, "0") and math.dist(anchor.pose.xy, node.xy) > ANCHOR_BEYOND_M:
+    if anchor and str(target).strip() != "0" and math.dist(anchor.pose.xy, node.xy) > ANCHOR_BEYOND_M:
         return Destination(anchor, node)
     return Destination(Spot(Pose(*node.xy), node.path_index), node)
 
 
 def go_back(situation: Situation, destination: Destination) -> Job[Reply]:
-    memory, (spot, node) = situation.memory, destination
-    memory.mark_corner()
-    way = _without_doubling_back([situation.pose.xy, *memory.ways_back().to(spot.path_index)[1:], spot.pose.xy])
-    line = Polyline.through(way) if math.dist(situation.pose.xy, spot.pose.xy) > THERE_ALREADY_M else None
-    affordable_m = situation.steps_left * STEP_M
-    points = stretch(line, 0.0, affordable_m) if line else ()
-    cut_short = line is not None and line.length_m > affordable_m
-    leeway = Leeway(0.35 * length_m(points) + 2.0, may_back_out=True)
-    passed = _nodes_passed(situation, way)
+    spot, node = destination
+    way = way_back(situation, spot)
+    passed, final_yaw = _nodes_passed(situation, way), None if node else spot.pose.yaw
+    halt = yield from retrace(situation, NavigateToNode.tool_name, way, final_yaw, situation.steps_left * STEP_M)
 
-    walked_before_m = memory.walked_m
-    with Walker(situation, NavigateToNode.tool_name, length_m(points) + leeway.extra_m, math.tau) as walker:
-        halt = yield from walker.walk(points, None if node or cut_short else spot.pose.yaw, leeway)
-    yield from come_to_rest(situation)
-
-    short_m, retraced_m = situation.pose.distance_to(spot.pose), memory.walked_m - walked_before_m
-    if halt.arrived and cut_short:
-        halt = OUT_OF_STEPS
-    elif halt.outcome is Outcome.BLOCKED and short_m <= ARRIVED_WITHIN_M:
+    known = spot.path_index in situation.memory.indices  # Odometry may have been reset on the way.
+    short_m, retraced_m = situation.pose.distance_to(spot.pose), situation.tally.walked_m
+    if halt.outcome is Outcome.BLOCKED and short_m <= ARRIVED_WITHIN_M:
         halt = ARRIVED
     status = halt.status() | {"arrived": halt.arrived, "retraced_m": round(retraced_m, 2)}
     status["steps_charged"] = situation.charge_walk(retraced_m)
-    if short_m > 2 * THERE_ALREADY_M:
+    if known and short_m > 2 * THERE_ALREADY_M:
         status["stopped_short_m"] = round(short_m, 2)
-    if node:
+    if known and node:
         status |= {"went_to_place": node.id, "route": passed}
         if spot.pose.xy != node.xy:
             status["final_approach_m"] = round(math.dist(node.xy, spot.pose.xy), 2)
     return Reply(status)
+
+
+def way_back(situation: Situation, spot: Spot) -> tuple[Point, ...]:
+    situation.memory.mark_corner()
+    ways = situation.memory.ways_back()
+    if situation.pose.distance_to(spot.pose) <= THERE_ALREADY_M and ways.metres_to(spot.path_index) < REVISIT_M:
+        return (situation.pose.xy,)
+    return _without_doubling_back([situation.pose.xy, *ways.to(spot.path_index)[1:], spot.pose.xy])
+
+
+def retrace(
+    situation: Situation, holder: str, way: tuple[Point, ...], final_yaw: float | None, most_m: float
+) -> Job[Halt]:
+    """Walk a way back, or its first `most_m`, round anything that has turned up on it, and come to rest."""
+    line = Polyline.through(way)
+    points = stretch(line, 0.0, most_m) if line else ()
+    cut_short = line is not None and line.length_m > most_m
+    leeway = Leeway(0.35 * length_m(points) + 2.0, may_back_out=True)
+    with Walker(situation, holder, length_m(points) + leeway.extra_m, math.tau) as walker:
+        halt = yield from walker.walk(points, None if cut_short else final_yaw, leeway)
+    yield from come_to_rest(situation)
+    return OUT_OF_STEPS if halt.arrived and cut_short else halt
 
 
 def _without_doubling_back(way: list[Point]) -> tuple[Point, ...]:
@@ -82,5 +94,5 @@ def _without_doubling_back(way: list[Point]) -> tuple[Point, ...]:
 
 
 def _nodes_passed(situation: Situation, way: Sequence[Point]) -> list[int]:
-    nearest = [(situation.memory.graph.nearest(point), point) for point in way]
+    nearest = [(situation.memory.nearest_node(point), point) for point in way]
     return list(dict.fromkeys(node.id for node, point in nearest if math.dist(node.xy, point) <= REVISIT_M))

@@ -10,18 +10,17 @@ from typing import Any, NamedTuple
 
 from appliance.control.orders import Budget, Path
 from appliance.mission import pictures, waypoints
-from appliance.mission.evidence import KEYFRAME_PX, Frame
+from appliance.mission.evidence import Frame, missing_views
 from appliance.mission.history import STEP_TURN, History
-from appliance.mission.memory import STEP_M
-from appliance.mission.motion import Motion, Step
+from appliance.mission.memory import STEP_M, RouteMemory, Spot
+from appliance.mission.outcomes import ARRIVED, Halt, Outcome
 from appliance.mission.ports import Prediction
 from appliance.mission.situation import Situation
 from appliance.mission.stuck import Headway
 from appliance.mission.threads import Job
 from appliance.mission.tools import JudgeRoute, NavigateByInstruction
-from appliance.mission.walking import ARRIVED, Halt, Outcome, blocked, halt_of
+from appliance.mission.walking import second_look
 from appliance.safety.authority import Grant
-from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import Views
 
 ARRIVAL_STREAK = 2
@@ -37,7 +36,8 @@ class Delegation:
 
     instructions: list[str]  # As first given, then as revised.
     step_budget: int
-    start: Pose
+    start: Spot
+    headway: Headway
     steps: int = 0
     seconds: float = 0.0
     travelled_m: float = 0.0
@@ -51,14 +51,15 @@ class Delegation:
     def review_is_due(self, every: int) -> bool:
         return 0 < every <= self.steps - self.reviewed_at_step
 
-    def status(self, pose: Pose) -> dict[str, Any]:
+    def status(self, memory: RouteMemory) -> dict[str, Any]:
+        comparable = self.start.path_index in memory.indices
         return {
             "instruction_given": self.instructions[0],
             **({"revised_to": self.instructions[-1]} if len(self.instructions) > 1 else {}),
             "steps_the_vla_took": self.steps,
             "step_budget_for_this_call": self.step_budget,
             "distance_travelled_m": round(self.travelled_m, 2),
-            "net_displacement_m": round(self.start.distance_to(pose), 2),
+            "net_displacement_m": round(self.start.pose.distance_to(memory.pose), 2) if comparable else None,
             "blocked_events": self.blocked_events,
             "review_requested": self.blocked_streak >= BLOCKED_STREAK_FOR_REVIEW,
         }
@@ -78,7 +79,7 @@ class Driver:
         self._situation = situation
         self._history = history
         self._delegation = delegation
-        self._walked_before_m = situation.memory.walked_m - delegation.travelled_m
+        self._travelled_before_m = delegation.travelled_m - situation.tally.walked_m
         self._question: Question | None = None
         self._grant: Grant | None = None
         self._granted_ns = 0
@@ -100,54 +101,55 @@ class Driver:
             self._motion.release()
 
     def measure(self) -> None:
-        self._delegation.travelled_m = self._situation.memory.walked_m - self._walked_before_m
+        self._delegation.travelled_m = self._travelled_before_m + self._situation.tally.walked_m
 
     def record(self, views: Views) -> None:
         """Keep the front view, to choose keyframes from."""
-        delegation, picture = self._delegation, pictures.encoded(pictures.scaled(views.images[0], KEYFRAME_PX))
+        delegation, picture = self._delegation, pictures.small(views.images[0])
         spot = self._situation.memory.spot_at(views.pose)
         into_route_m = max(delegation.travelled_m - views.pose.distance_to(self._situation.pose), 0.0)
         delegation.frames.append(Frame(picture, spot, delegation.steps, into_route_m))
 
     def _begin_afresh(self) -> None:
-        """New words start with a new grant and a clean slate; only the VLA's history and the budgets carry on."""
+        """Each call and each revision has a new grant, and owes nothing to an earlier suggestion of arrival."""
         delegation = self._delegation
         steps = delegation.step_budget - delegation.steps
         # Steps are counted in frames, so this is what holds if the cameras or odometry lie.
         seconds = self._situation.settings.delegation_time_s - delegation.seconds + 5
         budget = Budget(seconds, 2 * STEP_M * steps + 1, 3 * STEP_TURN * steps + math.tau)
-        self._motion = Motion(self._situation.robot, NavigateByInstruction.tool_name, budget)
-        self._headway = Headway()
-        self._arrival_streak = delegation.blocked_streak = 0
-        self._turning_aside = False
+        self._motion = self._situation.take_hold(NavigateByInstruction.tool_name, budget)
+        self._arrival_streak = 0
+        self._sidestepping = False
         self._blind_s = 0.0
 
     def _tick(self, step_s: float) -> Halt | None:
         situation, delegation = self._situation, self._delegation
-        step = self._motion.poll(situation.link_up)
+        halt = self._motion.poll(situation.link_up)
+        arriving = self._arrival_streak >= ARRIVAL_STREAK
+        if arriving and (halt.blocked_by if halt else self._motion.arrived or situation.shadow):
+            return ARRIVED
         if self._motion.grant != self._grant:
             self._grant, self._granted_ns = self._motion.grant, situation.robot.now_ns()
-            self._arrival_streak, self._turning_aside = 0, False
-        arriving = self._arrival_streak >= ARRIVAL_STREAK
-        if arriving and step in (Step.ARRIVED, Step.BLOCKED):
-            return ARRIVED
-        if halt := halt_of(step, self._motion, situation) or self._obey_verdict():
+            self._arrival_streak, self._sidestepping = 0, False
+        if halt := halt or self._obey_verdict():
             return halt
-        if arriving:
+        if self._arrival_streak >= ARRIVAL_STREAK:
             self._keep_history()
             return None
         if halt := self._check_limits() or self._check_headway(step_s if self._grant else 0.0):
             return halt
-        if situation.settings.review_mode == "sequential" and delegation.review_is_due(situation.settings.review_every):
+        # An arrival that is about to be confirmed beats a review.
+        halts_for_review = situation.settings.review_mode == "sequential" and not self._arrival_streak
+        if halts_for_review and delegation.review_is_due(situation.settings.review_every):
             delegation.reviewed_at_step = delegation.steps
             return Halt(Outcome.REVIEW_DUE, "The route is paused for a look. The same call, left empty, resumes it.")
 
-        self._turning_aside &= step is not Step.ARRIVED
+        self._sidestepping &= not self._motion.arrived
         if self._question and (answer := self._history.policy.prediction(self._question.ticket)):
             question, self._question = self._question, None
             return self._act_on(question, answer)
         grant = self._motion.grant
-        if self._question or self._turning_aside or grant is None:
+        if self._question or self._sidestepping or grant is None:
             self._keep_history()
             return None
         return self._ask(grant, step_s)
@@ -160,6 +162,7 @@ class Driver:
         if verdict and verdict.verdict == "revise":
             self._motion.release()
             delegation.instructions.append(verdict.instruction)
+            delegation.headway, delegation.blocked_streak = Headway(self._situation.leniency_s), 0
             self._begin_afresh()
         return None
 
@@ -170,13 +173,17 @@ class Driver:
         if delegation.seconds >= limit_s:
             return Halt(Outcome.OVER_BUDGET, f"The VLA used all {limit_s:g} s of this route.")
         if delegation.blocked_streak >= BLOCKED_STREAK_LIMIT or delegation.blocked_events >= BLOCKED_EVENTS_LIMIT:
-            return Halt(Outcome.BLOCKED, "The VLA kept steering into a wall, a drop or another obstacle.")
+            kept_on = "The VLA kept steering where the robot cannot go."
+            obstruction = self._motion.obstruction
+            return obstruction.adding(kept_on) if obstruction else Halt(Outcome.BLOCKED, kept_on, "obstacle")
         return None
 
     def _check_headway(self, step_s: float) -> Halt | None:
         memory = self._situation.memory
-        halt = self._headway.judge(memory.pose.xy, memory.turned, step_s)
-        return blocked(self._motion, self._situation) if halt and self._motion.held_s > 0 else halt
+        halt = self._delegation.headway.judge(memory.pose.xy, memory.turned, step_s)
+        if halt and halt.outcome is Outcome.SPINNING and self._situation.shadow:
+            return None  # It is the person who turns.
+        return self._motion.obstruction if halt and self._motion.held_s > 0 else halt
 
     def _keep_history(self) -> None:
         if views := self._history.keep_up():
@@ -186,11 +193,18 @@ class Driver:
         if (views := self._history.unused_views(self._granted_ns)) is None:
             self._blind_s += step_s
             if self._blind_s >= NO_VIEWS_S:
-                return Halt(Outcome.NO_VIEWS, f"The cameras gave no fresh picture for {NO_VIEWS_S:g} s.")
+                views = self._situation.views()
+                missing = (views and views.lost) or {"front": missing_views(self._situation, views).get("front", "")}
+                causes = "; ".join(f"{name}: {why}" for name, why in missing.items())
+                return Halt(
+                    Outcome.NO_VIEWS, f"The VLA had no pictures for {NO_VIEWS_S:g} s, and cannot drive ({causes})."
+                )
             return None
         self._blind_s = 0.0
         moved = self._history.is_a_step_on(views.pose)
         at_rest = not moved and self._situation.robot.report().at_rest
+        if self._situation.shadow and self._delegation.steps:
+            at_rest = False  # Waiting for the person must not fill the history or spend the steps.
         ticket = self._history.predict(views, self._delegation.instructions[-1], keep=moved or at_rest)
         self._question = Question(ticket, views, grant, at_rest)
         if moved:
@@ -208,11 +222,11 @@ class Driver:
 
         path = waypoints.anchored(answer.waypoints, question.views.pose, situation.pose)
         arrives = waypoints.suggest_arrival(answer.waypoints)
-        if not arrives:
+        if not (arrives or situation.shadow):
             path = self._unblocked(path, answer.waypoints[-1].yaw)
         if self._motion.follow(path, made_under=question.grant):
             self._arrival_streak = self._arrival_streak + 1 if arrives else 0
-            self._headway.count_prediction()
+            self._delegation.headway.count_prediction()
             situation.spent.policy_steps += 1
             if question.is_step_at_rest:
                 self._count_step(question.views)
@@ -221,7 +235,10 @@ class Driver:
     def _unblocked(self, path: Path, wanted_turn: float) -> Path:
         """A blocked step slides past the edge of the obstacle or, failing that, turns a little the model's way."""
         robot, delegation, now = self._situation.robot, self._delegation, self._situation.pose
-        grid = robot.terrain()
+        if self._motion.held_s > 0 and (step_back := second_look(self._situation)):
+            self._sidestepping = True
+            return step_back
+        grid = self._situation.terrain()
         if grid is None or not waypoints.is_blocked(path, grid, robot.body, now):
             delegation.blocked_streak = 0
             return path
@@ -233,7 +250,7 @@ class Driver:
         delegation.blocked_streak += 1
         if abs(wanted_turn) <= waypoints.WANTS_TO_TURN and delegation.blocked_streak == 1:
             return path
-        self._turning_aside = True
+        self._sidestepping = True
         return waypoints.turn_aside(wanted_turn, now)
 
     def _count_step(self, views: Views) -> None:

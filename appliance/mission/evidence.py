@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PIL import Image
 
@@ -15,16 +15,20 @@ from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
 from appliance.terrain.grid import Cell
 from appliance.terrain.paths import walkable_m
-from firmware_bridge.geometry import wrap
+from firmware_bridge.geometry import Pose, wrap
 from firmware_bridge.interfaces import VIEW_NAMES, Views
 
 VIEW_TURNS = (0.0, -math.pi / 2, math.pi, math.pi / 2)
 CAMERA_WAIT_S = 2.0
 FORWARD_PX = 1024
-KEYFRAME_PX = 384
 KEYFRAMES = 8
-NO_VIEWS = Reply({"views_missing": "The cameras gave no fresh picture, and an old one is never shown as new."})
-_ENDED_BY = {Cell.GROUND: "limit", Cell.OBSTACLE: "obstacle", Cell.DROP: "drop", Cell.UNKNOWN: "unseen ground"}
+_ENDED_BY = {
+    Cell.GROUND: "limit",
+    Cell.OBSTACLE: "obstacle",
+    Cell.DROP: "drop",
+    Cell.STAIRS: "stairs",
+    Cell.UNKNOWN: "unseen ground",
+}
 
 
 class Frame(NamedTuple):
@@ -42,42 +46,56 @@ class Clearance(NamedTuple):
 
 
 def fresh_views(situation: Situation) -> Job[Views | None]:
-    """Views exposed from now on, or after a pause, from its end."""
+    """Views exposed from now on or, after a pause or a retreat, from its end."""
     while True:
         since_ns = situation.robot.now_ns()
-        while not situation.paused:
-            views = situation.views(since_ns)
-            if views or situation.robot.now_ns() - since_ns > CAMERA_WAIT_S * 1e9:
+        while not (situation.paused or situation.retreating):
+            views, waited_s = situation.views(since_ns), (situation.robot.now_ns() - since_ns) / 1e9
+            if views or waited_s > CAMERA_WAIT_S or situation.robot.views() is None:
                 situation.grow_map(views)
                 return views
             yield
         yield
 
 
+def missing_views(situation: Situation, views: Views | None) -> dict[str, str]:
+    """By name, why a view has no picture. An old picture is never shown as a new one."""
+    if views:
+        return dict(views.absent)
+    old = situation.robot.views()
+    if old is None:
+        return dict.fromkeys(VIEW_NAMES, "no camera has given a picture")
+    age_s = (situation.robot.now_ns() - old.stamp_ns) / 1e9
+    return dict.fromkeys(VIEW_NAMES, f"the newest picture is {age_s:.0f} s old") | dict(old.absent)
+
+
 def forward(situation: Situation, views: Views | None) -> Job[Reply]:
-    if views is None:
-        return NO_VIEWS
+    if views is None or not views.has(0):
+        return Reply({"views_missing": {"front": missing_views(situation, views)["front"]}})
     width_px = min(max(views.images[0].shape[1], pictures.VIEW_PX), FORWARD_PX)
-    lines = _label(situation, views, 0, _clearances(situation, views)[0])
+    situation.spent.panoramas += 1
+    lines = _label(situation, views, 0, _clearances(situation, views.pose)[0])
     yield
-    return Reply({}, _shown(situation, views, 0, lines, width_px))
+    return Reply({"view": situation.spent.panoramas}, _shown(situation, views, 0, lines, width_px))
 
 
 def panorama(situation: Situation, views: Views | None) -> Job[Reply]:
-    if views is None:
-        return NO_VIEWS
+    """Clearances come from the LiDAR, so they are given with or without pictures."""
     situation.spent.panoramas += 1
-    clearances = dict(zip(VIEW_NAMES, _clearances(situation, views), strict=True))
-    status = {
+    clearances = dict(zip(VIEW_NAMES, _clearances(situation, views.pose if views else situation.pose), strict=True))
+    status: dict[str, Any] = {
         "can_walk_m": {name: clearance.metres for name, clearance in clearances.items()},
         "can_walk_until": {name: clearance.ended_by for name, clearance in clearances.items()},
         "view": situation.spent.panoramas,
         "revisiting_earlier_position": situation.memory.revisiting(),
     }
+    if missing := missing_views(situation, views):
+        status["views_missing"] = missing
     shown: list[Text | Picture] = []
     for index, clearance in enumerate(clearances.values()):
-        yield
-        shown += _shown(situation, views, index, _label(situation, views, index, clearance), pictures.VIEW_PX)
+        if views and views.has(index):
+            yield
+            shown += _shown(situation, views, index, _label(situation, views, index, clearance), pictures.VIEW_PX)
     return Reply(status, tuple(shown))
 
 
@@ -85,7 +103,8 @@ def all_views(situation: Situation, views: Views) -> list[Image.Image]:
     """Labelled for a person, whatever display the planner gets."""
     return [
         _labelled(situation, views, index, _label(situation, views, index, clearance), pictures.VIEW_PX)
-        for index, clearance in enumerate(_clearances(situation, views))
+        for index, clearance in enumerate(_clearances(situation, views.pose))
+        if views.has(index)
     ]
 
 
@@ -137,14 +156,14 @@ def _observed_map(situation: Situation) -> Reply:
         "metres_per_pixel": round(frame.metres_per_pixel, 4),
         "revisiting_earlier_position": memory.revisiting(),
     }
-    legend = "Map: ground is pale, obstacles are dark, drops are violet, and the checker is unseen."
+    legend = "Map: ground is pale, obstacles are dark, drops are violet, stairs are green, and the checker is unseen."
     return Reply(status, (Text(text=legend), pictures.encoded(image)))
 
 
-def _clearances(situation: Situation, views: Views) -> list[Clearance]:
-    if (grid := situation.robot.terrain()) is None:
+def _clearances(situation: Situation, pose: Pose) -> list[Clearance]:
+    if (grid := situation.terrain()) is None:
         return [Clearance(0.0, _ENDED_BY[Cell.UNKNOWN])] * len(VIEW_TURNS)
-    walks = (walkable_m(grid, situation.robot.body, views.pose, turn) for turn in VIEW_TURNS)
+    walks = (walkable_m(grid, situation.robot.body, pose, turn) for turn in VIEW_TURNS)
     return [Clearance(round(metres, 1), _ENDED_BY[cell]) for metres, cell in walks]
 
 

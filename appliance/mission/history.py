@@ -21,7 +21,9 @@ class History:
         self._unused_from_ns = 0
 
     def unused_views(self, since_ns: int = 0) -> Views | None:
-        return self._situation.views(max(since_ns, self._unused_from_ns))
+        """None unless every camera of the rig has a picture: the VLA would take a black one for a dark room."""
+        views = self._situation.views(max(since_ns, self._unused_from_ns))
+        return views if views and views.has(0) and not views.lost else None
 
     def is_a_step_on(self, pose: Pose) -> bool:
         return pose.distance_to(self._kept_at) >= STEP_M or abs(wrap(pose.yaw - self._kept_at.yaw)) >= STEP_TURN

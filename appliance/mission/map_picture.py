@@ -20,6 +20,7 @@ CHECKER_PX = 12
 CHECKER_GREYS = (16, 28)  # Darker than any cell that has been seen.
 START_BLUE, NOW_RED = (40, 110, 255), (240, 40, 40)
 DROP_VIOLET = (190, 70, 220)
+STAIRS_GREEN = (40, 190, 110)
 UNCOLOURED_GREY = 128
 
 
@@ -40,7 +41,7 @@ class MapFrame:
 
 
 def draw_map(observed: ObservedMap, memory: RouteMemory) -> tuple[Image.Image, MapFrame]:
-    route = [*memory.trail[memory.first_valid_index :], memory.pose.xy]
+    route = [*memory.trail, memory.pose.xy]
     frame = _frame(observed, route)
     columns, rows = (np.arange(size) // CHECKER_PX for size in frame.size_px)
     image = Image.fromarray(np.array(CHECKER_GREYS, np.uint8)[np.add.outer(rows, columns) % 2]).convert("RGB")
@@ -59,7 +60,7 @@ def draw_map(observed: ObservedMap, memory: RouteMemory) -> tuple[Image.Image, M
         share = index / max(len(route) - 2, 1)
         colour = tuple(round(blue + share * (red - blue)) for blue, red in zip(START_BLUE, NOW_RED, strict=True))
         draw.line([frame.pixel(start), frame.pixel(end)], colour, 4)
-    for node in memory.graph.valid:
+    for node in memory.graph.nodes.values():
         draw.circle(frame.pixel(node.xy), 12, AMBER, PAPER, 2)
         draw.text(frame.pixel(node.xy), str(node.id), PAPER, font(16 if node.id < 100 else 12), anchor="mm")
     _draw_robot(draw, frame, memory.pose)
@@ -82,6 +83,7 @@ def _tile_image(tile: Tile) -> Image.Image:
     seen = np.where(np.isfinite(tile.coloured_from_m)[..., None], tile.colours, UNCOLOURED_GREY)
     colours = np.where((tile.cells == Cell.GROUND)[..., None], 135 + seen * 0.47, 50 + seen * 0.25)
     colours[tile.cells == Cell.DROP] = DROP_VIOLET
+    colours[tile.cells == Cell.STAIRS] = STAIRS_GREEN
     opacity = 255 * (tile.cells != Cell.UNKNOWN)
     return Image.fromarray(np.rot90(np.dstack([colours, opacity]).astype(np.uint8)))
 

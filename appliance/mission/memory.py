@@ -5,9 +5,9 @@ nodes, perhaps on the far side of a wall. So every hop here was either walked, o
 """
 
 import math
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +15,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from appliance.mission.nodes import JUMP_M, Node, NodeGraph
+from appliance.mission.nodes import JUMP_M, STOREY_M, Node, NodeGraph
 from firmware_bridge.geometry import Point, Pose, wrap
 
 STEP_M = 0.25
 CROSSING_M = 0.3  # Less than either body is wide, so no wall fits between two trail points this close.
-LOST_M = 1.5  # More than the robot can walk unwatched, since a grant lapses within a second.
 REVISIT_WITHIN_M = 1.0
 RECENT_M = 3.0
+MOST_TRAIL_POINTS = 8000  # 2 km. Beyond that the oldest quarter is forgotten, which bounds time, memory and the save.
 
 
 class Spot(NamedTuple):
@@ -43,44 +43,56 @@ class WaysBack(NamedTuple):
     """The shortest ways from the robot to every trail point."""
 
     trail: list[Point]
-    metres: NDArray[np.float64]  # Infinite where there is no way.
+    first_index: int
+    lengths_m: NDArray[np.float64]
     previous: NDArray[np.int32]
 
+    def metres_to(self, path_index: int) -> float:
+        return float(self.lengths_m[path_index - self.first_index])
+
     def to(self, path_index: int) -> list[Point]:
-        indices = [path_index]
-        while (before := int(self.previous[indices[-1]])) >= 0:
-            indices.append(before)
-        return [self.trail[index] for index in reversed(indices)]
+        offsets = [path_index - self.first_index]
+        while (before := int(self.previous[offsets[-1]])) >= 0:
+            offsets.append(before)
+        return [self.trail[offset] for offset in reversed(offsets)]
 
 
+@dataclass
 class RouteMemory:
-    def __init__(self, start: Pose, node_cap: int | None) -> None:
-        self.pose = start
-        self.turned = 0.0  # Net rotation, not wrapped.
-        self.trail = [start.xy]
-        self.graph = NodeGraph(start.xy, node_cap)
-        self.labels: dict[int, Label] = {}
-        self._trail_m = 0.0
-        self._shortcuts: list[tuple[int, int]] = []
-        self._new_frames: list[int] = []  # The trail points at which odometry began again.
+    """A path index counts trail points from the mission's start, so it keeps its meaning when some are forgotten."""
+
+    pose: Pose
+    origin: Point  # The zero of the planner's coordinates: the start, unless odometry has been reset since.
+    trail: list[Point]
+    levels_m: list[float]  # The floor's height at each trail point.
+    graph: NodeGraph
+    first_index: int = 0  # Of `trail[0]`.
+    level_m: float = 0.0
+    turned: float = 0.0  # Net rotation, not wrapped.
+    trail_m: float = 0.0
+    labels: dict[int, Label] = field(default_factory=dict)
+    shortcuts: list[tuple[int, int]] = field(default_factory=list)
+
+    @classmethod
+    def starting(cls, pose: Pose, node_cap: int | None, level_m: float = 0.0) -> Self:
+        graph = NodeGraph.starting(pose.xy, node_cap, level_m)
+        return cls(pose, pose.xy, [pose.xy], [level_m], graph, level_m=level_m)
 
     @property
     def walked_m(self) -> float:
-        return self._trail_m + math.dist(self.trail[-1], self.pose.xy)
+        return self.trail_m + math.dist(self.trail[-1], self.pose.xy)
 
     @property
-    def first_valid_index(self) -> int:
-        return self._new_frames[-1] if self._new_frames else 0
+    def indices(self) -> range:
+        return range(self.first_index, self.first_index + len(self.trail))
 
-    @property
-    def origin(self) -> Point:
-        """The zero of the planner's coordinates: the start, unless odometry has jumped since."""
-        return self.trail[self.first_valid_index]
+    def nearest_node(self, point: Point) -> Node:
+        return self.graph.nearest(point, self.level_m)
 
     def spot_at(self, pose: Pose) -> Spot:
         """For a pose that the robot is at, or has only just left."""
-        recent = range(max(len(self.trail) - 6, self.first_valid_index), len(self.trail))
-        return Spot(pose, min(recent, key=lambda index: math.dist(self.trail[index], pose.xy)))
+        recent = self.indices[-6:]
+        return Spot(pose, min(recent, key=lambda index: math.dist(self.trail[index - self.first_index], pose.xy)))
 
     def track(self, pose: Pose) -> None:
         """Follow the robot, whoever drives."""
@@ -89,7 +101,7 @@ class RouteMemory:
         gap_m = math.dist(self.trail[-1], pose.xy)
         if gap_m >= STEP_M:
             # A late tick is no jump, and must not cut the graph.
-            pieces = 1 if gap_m < JUMP_M else math.ceil(gap_m / STEP_M)
+            pieces = 1 if gap_m < 0.9 * JUMP_M else math.ceil(gap_m / STEP_M)
             for x, y in np.linspace(self.trail[-1], pose.xy, pieces + 1)[1:].tolist():
                 self._append((x, y))
 
@@ -99,65 +111,61 @@ class RouteMemory:
             self._append(self.pose.xy)
 
     def start_again(self, pose: Pose) -> None:
-        """Odometry has jumped, so nothing remembered is where it was."""
-        self._trail_m = self.walked_m
-        self.pose = pose
-        self._new_frames.append(len(self.trail))
-        self.trail.append(pose.xy)
-        self.graph.start_again(pose.xy)
+        """Odometry has been reset, so nothing remembered is where it was."""
+        self.trail_m, self.first_index = self.walked_m, self.indices.stop
+        self.pose, self.origin, self.trail, self.levels_m = pose, pose.xy, [pose.xy], [self.level_m]
+        self.graph = NodeGraph.starting(
+            pose.xy, self.graph.cap, self.level_m, self.graph.newest.id + 1, self.first_index
+        )
+        self.labels, self.shortcuts = {}, []
+
+    def stand_on(self, level_m: float) -> None:
+        """Take the height of the floor underfoot. A trail that has only begun may have had to guess it."""
+        self.level_m = level_m
+        if len(self.trail) == 1:
+            self.levels_m[0] = self.graph.newest.level_m = level_m
 
     def add_shortcut(self, node: Node) -> None:
         """The straight way from the newest trail point to this node has been seen to be clear."""
-        self._shortcuts.append((len(self.trail) - 1, node.path_index))
+        self.shortcuts.append((self.indices[-1], node.path_index))
 
     def ways_back(self) -> WaysBack:
-        first, count = self.first_valid_index, len(self.trail)
-        points = np.array(self.trail)
-        crossings = KDTree(points[first:]).query_pairs(CROSSING_M, output_type="ndarray") + first
-        hops = np.array([*pairwise(range(first, count)), *self._shortcuts], dtype=np.intp).reshape(-1, 2)
-        starts, ends = np.unique(np.vstack([hops, crossings]), axis=0).T
-        # The toll keeps a hop of no length from reading as no hop.
-        lengths = np.linalg.norm(points[starts] - points[ends], axis=1) + 1e-6
-        graph = coo_array((lengths, (starts, ends)), shape=(count, count)).tocsr()
+        points, levels_m, count = np.array(self.trail), np.array(self.levels_m), len(self.trail)
+        crossings = KDTree(points).query_pairs(CROSSING_M, output_type="ndarray")
+        crossings = crossings[np.abs(levels_m[crossings[:, 0]] - levels_m[crossings[:, 1]]) < STOREY_M]
+        hops = np.array([*pairwise(self.indices), *self.shortcuts], dtype=np.intp).reshape(-1, 2) - self.first_index
+        starts, ends = np.vstack([hops, crossings]).T
+        # A hop that is listed twice becomes one entry. The toll keeps a hop of no length from reading as no hop.
+        starts, ends = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(count, count)).tocsr().nonzero()
+        lengths_m = np.linalg.norm(points[starts] - points[ends], axis=1) + 1e-6
+        graph = coo_array((lengths_m, (starts, ends)), shape=(count, count)).tocsr()
         metres, previous = dijkstra(graph, directed=False, indices=count - 1, return_predecessors=True)
-        return WaysBack(self.trail, metres + math.dist(self.trail[-1], self.pose.xy), previous)
+        return WaysBack(self.trail, self.first_index, metres + math.dist(self.trail[-1], self.pose.xy), previous)
 
     def revisiting(self) -> bool:
         """Whether the robot is near its earlier path, leaving out what it has only just walked."""
-        backwards = np.array([self.pose.xy, *reversed(self.trail[self.first_valid_index :])])
+        backwards = np.array([self.pose.xy, *reversed(self.trail)])
         ago_m = np.linalg.norm(np.diff(backwards, axis=0), axis=1).cumsum()
         away_m = np.linalg.norm(backwards[1:] - backwards[0], axis=1)
-        return bool(np.any((ago_m > RECENT_M) & (away_m <= REVISIT_WITHIN_M)))
-
-    def save(self) -> dict[str, Any]:
-        return {
-            "pose": list(self.pose),
-            "trail": [list(point) for point in self.trail],
-            "new_frames": list(self._new_frames),
-            "shortcuts": [list(pair) for pair in self._shortcuts],
-            "labels": [
-                [node_id, name, caption, clause, anchor and [list(anchor.pose), anchor.path_index]]
-                for node_id, (name, caption, clause, anchor) in self.labels.items()
-            ],
-        }
-
-    @classmethod
-    def restore(cls, saved: Mapping[str, Any], node_cap: int | None) -> Self:
-        """The graph is a function of the trail, so it is rebuilt rather than stored."""
-        memory = cls(Pose(*saved["trail"][0]), node_cap)
-        for index, (x, y) in enumerate(saved["trail"][1:], start=1):
-            if index in saved["new_frames"]:
-                memory.start_again(Pose(x, y))
-            else:
-                memory.pose = Pose(x, y)
-                memory._append((x, y))
-        memory.pose = Pose(*saved["pose"])
-        memory._shortcuts = [(start, end) for start, end in saved["shortcuts"]]
-        for node_id, name, caption, clause, anchor in saved["labels"]:
-            memory.labels[node_id] = Label(name, caption, clause, anchor and Spot(Pose(*anchor[0]), anchor[1]))
-        return memory
+        same_storey = np.abs(np.array(self.levels_m[::-1]) - self.level_m) < STOREY_M
+        return bool(np.any((ago_m > RECENT_M) & (away_m <= REVISIT_WITHIN_M) & same_storey))
 
     def _append(self, point: Point) -> None:
-        self._trail_m += math.dist(self.trail[-1], point)
+        point = round(point[0], 3), round(point[1], 3)
+        self.trail_m += math.dist(self.trail[-1], point)
         self.trail.append(point)
-        self.graph.extend(point)
+        self.levels_m.append(self.level_m)
+        self.graph.extend(point, self.level_m)
+        if len(self.trail) > MOST_TRAIL_POINTS:
+            self._forget(MOST_TRAIL_POINTS // 4)
+
+    def _forget(self, points: int) -> None:
+        del self.trail[:points], self.levels_m[:points]
+        self.first_index += points
+        self.graph.forget_before(self.first_index, self.level_m)
+        self.shortcuts = [pair for pair in self.shortcuts if min(pair) >= self.first_index]
+        self.labels = {
+            node_id: label if label.anchor and label.anchor.path_index in self.indices else label._replace(anchor=None)
+            for node_id, label in self.labels.items()
+            if node_id in self.graph.nodes
+        }

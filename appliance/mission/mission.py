@@ -4,36 +4,37 @@ It owns no clock, socket or OS thread. Whoever runs it calls `tick` about 30 tim
 """
 
 import json
-import reprlib
-from collections import deque
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.errors import NavdError
 from appliance.link.messages import Briefing, Evidence, Review, Text, ToolCall, ToolResult
-from appliance.mission import evidence, pictures
+from appliance.mission import evidence, pictures, saving
+from appliance.mission.admission import Admission, Admitted
 from appliance.mission.history import History
 from appliance.mission.map_picture import draw_map
-from appliance.mission.memory import RouteMemory, Spot
+from appliance.mission.memory import RouteMemory
 from appliance.mission.monitor import Monitor
+from appliance.mission.outcomes import Halt, Outcome
 from appliance.mission.ports import Journal, PolicyPort, RobotPort
+from appliance.mission.retreat import watch_link
 from appliance.mission.review import Reviewer
 from appliance.mission.settings import MissionSettings
-from appliance.mission.situation import Situation, Spent
+from appliance.mission.situation import Situation, Tally
 from appliance.mission.task import Ending, Task
 from appliance.mission.threads import Job, Reply, Threads
-from appliance.mission.tools import JudgeRoute, ObserveNode, Refusal, Tool, checked, offered_tools
+from appliance.mission.tools import AnnotateNode, JudgeRoute, ObserveNode, Refusal, Tool, offered_tools
 from appliance.safety.faults import FAULTS
+from appliance.terrain import zone
 from firmware_bridge.geometry import Pose
 
 __all__ = ["Ending", "Mission"]
 
-SAVE_VERSION = 1
-MOST_CALLS_WAITING = 32
+SHADOW = "This is shadow mode: a person drives the robot by remote, and no move of the mission reaches it."
+RESTARTED = "navd was restarted, so this move was not begun. Any distance and turn are those of the move that was cut."
+VLA_FORGOT = "The VLA lost its history in a restart. Give it only what is left of the route, in so many words."
 
 
 class Mission:
@@ -45,36 +46,35 @@ class Mission:
         robot: RobotPort,
         policy: PolicyPort | None,
         journal: Journal,
-        saved: dict[str, Any] | None = None,
+        saved: Mapping[str, Any] | None = None,
+        shadow: bool = False,
     ) -> None:
+        """With `shadow`, a person drives, and `robot` must be a port whose orders reach no robot."""
+        zone.warm_up()  # Loading it at the first use would outlast a grant.
         self.id = mission_id
         self.instruction = instruction
         self.ending: Ending | None = None
-        self._tools = offered_tools(settings, has_policy=policy is not None)
-        self.threads = Threads.allowing(
-            (name for name, tool in self._tools.items() if tool.thread == "task"),
-            (name for name, tool in self._tools.items() if tool.thread == "review"),
-        )
-        start = robot.report().pose
-        assert start is not None
-        situation = Situation(settings, robot, journal, RouteMemory(start, settings.node_cap), Spent())
-        self._situation = situation
+        self._calls = Admission(offered_tools(settings, has_policy=policy is not None))
+        self.threads = threads = Threads.allowing(self._calls.names("task"), self._calls.names("review"))
+        self._record = saving.CallRecord()
         self._outbox: list[ToolResult | Review] = []
-        self._waiting: deque[tuple[ToolCall, Tool]] = deque()
-        self._running: tuple[ToolCall, Tool] | None = None
-        self._turn: int | None = None
-        self._turn_has_moved = False
+        self._owes_tally = False  # The planner has yet to hear how far a move got before a restart.
 
+        memory = RouteMemory.starting(robot.report().pose or Pose(), settings.node_cap)
+        stores_views = ObserveNode.tool_name in self._calls.tools
+        self._situation = situation = Situation(settings, robot, journal, memory, shadow)
         self._history = History(situation, policy) if policy else None
-        self._monitor = Monitor(situation, self.threads.monitor, stores_views=ObserveNode.tool_name in self._tools)
-        self._reviewer = Reviewer(situation, self.threads.review, self._send_review)
-        self._task = Task(instruction, situation, self._history, self._monitor, self._reviewer, self.threads.vla)
+        self._monitor = Monitor(situation, threads.monitor, stores_views, is_placed=saved is not None)
+        self._reviewer = Reviewer(situation, threads.review, self._send_review)
+        self._task = Task(instruction, situation, self._history, self._monitor, self._reviewer, threads.vla)
         if saved is not None:
             self._restore(saved)
-        elif policy:
+        if policy:
             policy.reset()
-        self.threads.monitor.start("watching", self._monitor.watch())
-        self.threads.monitor.run()
+        threads.monitor.start("watching", self._monitor.watch())
+        threads.monitor.run()
+        if settings.retreat_after_s and not shadow:
+            threads.retreat.start("watching the link", watch_link(situation, threads.retreat, settings.retreat_after_s))
 
     @property
     def link_up(self) -> bool:
@@ -100,13 +100,15 @@ class Mission:
             doing = self.ending.outcome
         elif self._situation.paused:
             doing = "paused"
+        elif self._situation.retreating:
+            doing = "walking back to where the link last worked"
         elif faults := self._situation.robot.report().faults:
             doing = f"holding: {FAULTS[faults[0]].message}"
         elif threads.vla.busy:
             doing = f"the VLA is driving, {threads.vla.status}"
         else:
             doing = threads.task.status if threads.task.busy else "waiting for the planner"
-        return f"{doing} ({self.walked_m:.1f} m walked)"
+        return f"{'shadow: ' * self._situation.shadow}{doing} ({self.walked_m:.1f} m walked)"
 
     def briefing(self) -> Briefing:
         settings = self._situation.settings
@@ -115,36 +117,46 @@ class Mission:
             instruction=self.instruction,
             profile=settings.profile,
             robot=self._situation.robot.body.name,
-            tools=tuple(tool.spec() for tool in self._tools.values()),
+            tools=tuple(tool.spec() for tool in self._calls.tools.values()),
             step_budget=settings.step_budget,
             turn_budget=settings.turn_budget,
             time_budget_s=settings.time_budget_s,
             so_far=self._so_far(),
+            past_calls=tuple(self._record.calls),
         )
 
     def call(self, call: ToolCall) -> None:
         """Take a call. Every call gets one result from `tick`."""
         self._journal("tool_call", call.model_dump(exclude={"kind"}))
-        try:
-            tool = self._admit(call)
-            if isinstance(tool, JudgeRoute):
-                self._answer(call, self._reviewer.judge(tool))
+        spent, turn_budget = self._situation.spent, self._situation.settings.turn_budget
+        if self.ending is None and self._calls.begins_turn(call):
+            if spent.turns >= turn_budget:
+                self._run_out("turn", f"{turn_budget} planner turns")
             else:
-                self._waiting.append((call, tool))
+                spent.turns += 1
+        try:
+            if self.ending:
+                raise Refusal(f"The mission is over, and nothing moves any more. {self.ending.reason}")
+            admitted = self._calls.check(call)
+            if isinstance(admitted.tool, JudgeRoute):
+                self._answer(call, self._reviewer.judge(admitted.tool))
+            else:
+                self._calls.waiting.append(admitted)
         except Refusal as refusal:
             self._refuse(call, refusal)
 
     def tick(self) -> list[ToolResult | Review]:
-        situation, threads = self._situation, self.threads
+        """What to send to the planner. During a pause that is nothing, so the planner waits too."""
+        situation, threads, calls = self._situation, self.threads, self._calls
         if self.ending is None:
             threads.monitor.run()
             if situation.spent.seconds >= situation.settings.time_budget_s:
                 self._run_out("time", f"{situation.settings.time_budget_s:g} s")
         if self.ending is None:
-            if self._waiting and not (threads.task.busy or situation.paused):
-                self._running = self._waiting.popleft()
-                threads.task.start(_summary(self._running[1]), self._serve(*self._running))
-            for thread in (threads.task, threads.vla, threads.review):
+            if calls.waiting and not (threads.task.busy or situation.paused or situation.retreating):
+                calls.running = calls.waiting.popleft()
+                threads.task.start(_summary(calls.running.tool), self._serve(calls.running))
+            for thread in (threads.task, threads.vla, threads.review, threads.retreat):
                 thread.run()
             if self._history and not threads.vla.busy:
                 self._history.keep_up()
@@ -168,99 +180,76 @@ class Mission:
 
     def final_views_picture(self) -> NDArray[np.uint8] | None:
         views = self._situation.views()
-        return pictures.contact_sheet(evidence.all_views(self._situation, views)) if views else None
+        labelled = evidence.all_views(self._situation, views) if views else []
+        return pictures.contact_sheet(labelled) if labelled else None
 
     def save(self) -> dict[str, Any]:
-        """What a restart must not lose. The map and stored pictures are left out, to keep it cheap."""
-        return {
-            "version": SAVE_VERSION,
-            "memory": self._situation.memory.save(),
-            "spent": asdict(self._situation.spent),
-            "keyframes": [[list(pose), path_index] for pose, path_index in self._task.keyframes],
-            "last_move": self._task.last_move,
-            "histories": {thread.name: list(thread.history) for thread in self.threads},
-            "under_way": _summary(self._running[1]) if self._running else None,
-        }
+        """JSON from which a new `Mission` carries on."""
+        situation, running = self._situation, self._calls.running
+        return saving.Saved.model_construct(
+            version=saving.VERSION,
+            memory=situation.memory,
+            observed=situation.observed.pack(),
+            spent=situation.spent,
+            keyframes=self._task.keyframes,
+            last_move=self._task.last_move,
+            notices=situation.notices,
+            histories={thread.name: list(thread.history) for thread in self.threads},
+            past_calls=list(self._record.calls),
+            has_all_calls=self._record.is_whole,
+            cut_move=situation.tally if self._owes_tally or (running and running.tool.moves) else Tally(),
+            standing=self._monitor.standing,
+        ).model_dump(mode="json")
 
-    def _restore(self, saved: Mapping[str, Any]) -> None:
+    def _restore(self, document: Mapping[str, Any]) -> None:
         situation = self._situation
-        try:
-            if saved["version"] != SAVE_VERSION:
-                raise ValueError(f"it is of version {saved['version']}, and this navd reads version {SAVE_VERSION}")
-            situation.memory = RouteMemory.restore(saved["memory"], situation.settings.node_cap)
-            situation.spent = Spent(**saved["spent"])
-            self._task.keyframes = [Spot(Pose(*pose), path_index) for pose, path_index in saved["keyframes"]]
-            self._task.last_move = saved["last_move"]
-            for thread in self.threads:
-                thread.history.extend(saved["histories"][thread.name])
-            if saved["under_way"]:
-                self.threads.task.history.append(f"{saved['under_way']}: cut short by a restart")
-        except (LookupError, TypeError, ValueError) as error:
-            raise NavdError(
-                f"The saved mission cannot be read ({error!r}).",
-                robot="The robot is not moving.",
-                remedy="Cancel the mission and give it again.",
-            ) from error
+        saved, situation.observed = saving.restore(document)
+        situation.memory, situation.spent, situation.notices = saved.memory, saved.spent, saved.notices
+        situation.tally, self._owes_tally, self._monitor.standing = saved.cut_move, True, saved.standing
+        situation.upset = Halt(Outcome.INTERRUPTED, RESTARTED)
+        if saved.spent.policy_steps and VLA_FORGOT not in situation.notices:
+            situation.notices.append(VLA_FORGOT)
+        self._task.keyframes, self._task.last_move = saved.keyframes, saved.last_move
+        self._record = saving.CallRecord(saved.past_calls, saved.has_all_calls)
+        for thread in self.threads:
+            thread.history.extend(saved.histories.get(thread.name, ()))
 
     def _so_far(self) -> Evidence:
-        situation, done = self._situation, self.threads.task.history
-        if not done:
+        """A summary, for when the record of calls no longer reaches back to the start."""
+        if self._record.is_whole:
             return ()
-        state = situation.whereabouts() | self._steps() | {"walked_m": round(self.walked_m, 2)}
-        if situation.settings.has_map:
-            state |= evidence.node_table(situation).status
-        return (Text(text="\n".join(["The latest calls of this mission:", *done, f"Now: {json.dumps(state)}"])),)
+        state = self._situation.whereabouts() | self._situation.step_count() | {"walked_m": round(self.walked_m, 2)}
+        lines = ["The latest calls of this mission:", *self.threads.task.history, f"Now: {json.dumps(state)}"]
+        return (Text(text="\n".join(lines)),)
 
-    def _admit(self, call: ToolCall) -> Tool:
-        if call.thread == "task" and self.ending is None:
-            self._count_turn(call.turn)
-        if self.ending:
-            raise Refusal(f"The mission is over, and nothing moves any more. {self.ending.reason}")
-        allowed = (self.threads.task if call.thread == "task" else self.threads.review).tools
-        if call.name not in allowed:
-            valid = ", ".join(allowed) or "none"
-            raise Refusal(f"The {call.thread} thread has no tool {reprlib.repr(call.name)}. Its tools are: {valid}.")
-        if self._tools[call.name].moves:
-            # Even a refused move takes its turn's place: whatever follows it was planned from where it would end.
-            again, self._turn_has_moved = self._turn_has_moved, True
-            if again:
-                raise Refusal("Only the first move of a reply is run. Read its result, then call again.")
-            if any(tool.moves for _, tool in (*self._waiting, *filter(None, [self._running]))):
-                raise Refusal("Another move is under way. Wait for its result, then call again.")
-        if call.thread == "task" and len(self._waiting) >= MOST_CALLS_WAITING:
-            raise Refusal(f"{MOST_CALLS_WAITING} calls are waiting already. Wait for their results.")
-        return checked(self._tools[call.name], call.arguments)
-
-    def _count_turn(self, turn: int) -> None:
-        spent, budget = self._situation.spent, self._situation.settings.turn_budget
-        if turn != self._turn:
-            self._turn, self._turn_has_moved = turn, False
-            if spent.turns >= budget:
-                self._run_out("turn", f"{budget} planner turns")
-            else:
-                spent.turns += 1
-
-    def _serve(self, call: ToolCall, tool: Tool) -> Job[None]:
+    def _serve(self, admitted: Admitted) -> Job[None]:
+        situation, (call, tool, knew) = self._situation, admitted
+        situation.veto = None if knew is situation.upset else situation.upset
+        if tool.moves and not (self._owes_tally and situation.veto):
+            situation.tally = Tally()
         try:
             status, shown = yield from self._task.run(tool)
         except Refusal as refusal:
-            self._running = None
+            self._calls.running = None
             self._refuse(call, refusal)
             return
-        self._running = None
-        status = status | self._situation.whereabouts()
-        if tool.moves:
-            if not self._situation.steps_left:
-                status.setdefault("end_reason", "step_budget_exhausted")
-            status |= self._steps() | {"episode_over": "end_reason" in status}
-        if notices := self._monitor.take_notices():
-            status["notices"] = notices
+        self._calls.running = None
+        if not (situation.paused or isinstance(tool, AnnotateNode | ObserveNode)):
+            self._calls.told, self._owes_tally = situation.upset, False
+        status = status | situation.whereabouts() | (self._account(status) if tool.moves else {})
+        if notices := [SHADOW] * situation.shadow + situation.notices:
+            status["notices"], situation.notices = notices, []
         where = f"at {status['you_are_at_xy']}, heading {status['heading_deg']}"
         self.threads.task.history.append(f"{_summary(tool)}: {status.get('outcome', 'done')}, {where}")
         self._answer(call, Reply(status, shown))
 
-    def _steps(self) -> dict[str, int]:
-        return {"steps_taken_total": self._situation.spent.steps, "steps_remaining_approx": self._situation.steps_left}
+    def _account(self, status: Mapping[str, Any]) -> dict[str, Any]:
+        """What every move reports."""
+        situation = self._situation
+        end_reason = status.get("end_reason") or ("" if situation.steps_left else "step_budget_exhausted")
+        if_any = {"protective_stops": list(situation.tally.protective_stops), "end_reason": end_reason}
+        account = situation.step_count() | {"episode_over": bool(end_reason)}
+        return account | {key: value for key, value in if_any.items() if value}
 
     def _run_out(self, budget: str, size: str) -> None:
         reason = f"The mission used up its budget of {size}. {self._task.last_move}".strip()
@@ -269,32 +258,44 @@ class Mission:
     def _close(self, ending: Ending, end_reason: str) -> None:
         if self.ending:
             return
-        self.ending = ending
+        situation, calls = self._situation, self._calls
+        self.ending = ending._replace(reason=f"{ending.reason} {SHADOW}") if situation.shadow else ending
         for thread in self.threads:
             thread.cancel()
-        if self._running:
-            outcome = "over_budget" if end_reason.endswith("exhausted") else "interrupted"
-            status = {"outcome": outcome, "why": ending.reason, "episode_over": True, "end_reason": end_reason}
-            self._answer(self._running[0], Reply(status | self._situation.whereabouts() | self._steps()))
-            self._running = None
-        while self._waiting:
-            self._refuse(self._waiting.popleft()[0], Refusal(f"The mission ended first. {ending.reason}"))
+        if calls.running:
+            outcome = Outcome.OVER_BUDGET if end_reason.endswith("exhausted") else Outcome.INTERRUPTED
+            status = Halt(outcome, ending.reason).status() | situation.whereabouts()
+            self._answer(calls.running.call, Reply(status | self._account({"end_reason": end_reason})))
+            calls.running = None
+        while calls.waiting:
+            self._refuse(calls.waiting.popleft().call, Refusal(f"The mission ended first. {ending.reason}"))
 
     def _answer(self, call: ToolCall, reply: Reply) -> None:
         self._journal("tool_result", {"call_id": call.call_id, "name": call.name, "status": reply.status})
-        self._outbox.append(ToolResult(call_id=call.call_id, ok=True, status=reply.status, evidence=reply.evidence))
+        self._send(call, ToolResult(call_id=call.call_id, ok=True, status=reply.status, evidence=reply.evidence))
 
     def _refuse(self, call: ToolCall, refusal: Refusal) -> None:
         self._journal("refusal", {"call_id": call.call_id, "name": call.name, "error": str(refusal)})
-        self._outbox.append(ToolResult.refusal(call.call_id, str(refusal)))
+        self._send(call, ToolResult.refusal(call.call_id, str(refusal)))
+
+    def _send(self, call: ToolCall, result: ToolResult) -> None:
+        self._outbox.append(result)
+        if call.thread == "task":
+            self._record.add(call.model_copy(update={"arguments": _as_json(call.arguments)}), result)
 
     def _send_review(self, review: Review) -> None:
         self._journal("review", {"review_id": review.review_id, "status": review.status})
         self._outbox.append(review)
 
     def _journal(self, topic: str, event: Mapping[str, object]) -> None:
-        """A bad call is recorded too, so whatever JSON cannot hold is turned into text."""
-        self._situation.journal(topic, json.loads(json.dumps(event, default=repr, skipkeys=True), parse_constant=str))
+        self._situation.journal(topic, _as_json(event))
+
+
+def _as_json(document: Mapping[str, object]) -> dict[str, Any]:
+    """A bad call is recorded too, so whatever JSON or UTF-8 cannot hold is turned into text."""
+    text = json.dumps(document, default=repr, skipkeys=True, ensure_ascii=False).encode(errors="replace")
+    plain: dict[str, Any] = json.loads(text, parse_constant=str)
+    return plain
 
 
 def _summary(tool: Tool) -> str:

@@ -4,10 +4,11 @@ import math
 
 from appliance.mission import places
 from appliance.mission.memory import STEP_M
+from appliance.mission.outcomes import ARRIVED, OUT_OF_STEPS, Halt, Outcome
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
 from appliance.mission.tools import NavigatePrimitive, NavigateRelative
-from appliance.mission.walking import ARRIVED, NO_LEEWAY, OUT_OF_STEPS, Halt, Leeway, Outcome, Walker, come_to_rest
+from appliance.mission.walking import NO_LEEWAY, Leeway, Walker, come_to_rest
 from appliance.terrain.paths import nearest_obstacle_m
 from firmware_bridge.geometry import Pose, wrap
 
@@ -29,30 +30,31 @@ class Moves:
         situation, memory = self._situation, self._situation.memory
         turn, distance_m = math.radians(call.turn_deg), min(call.distance_m, situation.steps_left * STEP_M)
         leeway = NO_LEEWAY if call.backwards else self._leeway(distance_m)
-        grid, way = situation.robot.terrain(), turn + math.pi * call.backwards
+        grid, way = situation.terrain(), turn + math.pi * call.backwards
         obstacle_m = nearest_obstacle_m(grid, situation.pose, way, math.radians(10)) if grid else None
 
         with Walker(situation, call.tool_name, distance_m + leeway.extra_m, abs(turn)) as walker:
-            start, turned_before, walked_before_m = situation.pose, memory.turned, memory.walked_m
+            start, first_index = situation.pose, memory.first_index
             halt = yield from self._turn_and_walk(walker, turn, -distance_m if call.backwards else distance_m, leeway)
         yield from come_to_rest(situation)
         if halt.arrived and distance_m < call.distance_m:
             halt = OUT_OF_STEPS
 
-        walked_m = memory.walked_m - walked_before_m if distance_m else 0.0
-        detour_m = max(walked_m - situation.pose.distance_to(start), 0.0) if walker.detour_m else 0.0
+        walked_m = situation.tally.walked_m if distance_m else 0.0
+        detoured = walker.detour_m and memory.first_index == first_index
+        detour_m = max(walked_m - situation.pose.distance_to(start), 0.0) if detoured else 0.0
         situation.charge_walk(walked_m)
         return Reply(
             halt.status()
             | {
-                "turned_deg": round(math.degrees(memory.turned - turned_before), 1) + 0.0,
+                "turned_deg": round(math.degrees(situation.tally.turned), 1) + 0.0,
                 "requested_m": call.distance_m,
                 "walked_m": round(walked_m, 2),
                 "blocked": halt.outcome is Outcome.BLOCKED,
                 "detour_m": round(detour_m, 2),
                 "detoured": detour_m > DETOURED_ABOVE_M,
                 "nearest_obstacle_before_m": obstacle_m and round(obstacle_m, 2),
-                "nearest_place": places.brief(memory, memory.graph.nearest(situation.pose.xy)),
+                "nearest_place": places.brief(memory, memory.nearest_node(situation.pose.xy)),
             }
         )
 
@@ -65,7 +67,7 @@ class Moves:
                 if not situation.steps_left:
                     halt = OUT_OF_STEPS
                     break
-                situation.spent.steps += 1
+                situation.spent.steps += situation.veto is None
                 halt = yield from self._turn_and_walk(walker, turn, distance_m, NO_LEEWAY)
                 if not halt.arrived:
                     break

@@ -1,22 +1,15 @@
 """The node graph of NavGPT-3: a pure function of the walked path, and the places that a planner can name."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 from firmware_bridge.geometry import Point
 
 REVISIT_M = 1.5
 SPACING_M = 2.5
 JUMP_M = 0.5
-
-
-@dataclass
-class Node:
-    id: int
-    xy: Point
-    path_index: int
-    visits: int = 1
+STOREY_M = 1.8  # Floors this far apart are different places, however close they lie on the map.
 
 
 class Edge(NamedTuple):
@@ -24,59 +17,71 @@ class Edge(NamedTuple):
     span: tuple[int, int]  # Indices into the path.
 
 
+@dataclass
+class Node:
+    id: int
+    xy: Point
+    level_m: float
+    path_index: int
+    visits: int = 1
+    edges: dict[int, Edge] = field(default_factory=dict)  # To each neighbour, the shortest traversal.
+
+    def remoteness(self, point: Point, level_m: float) -> float:
+        """The distance to a point, and infinite from another storey."""
+        return math.dist(self.xy, point) if abs(self.level_m - level_m) < STOREY_M else math.inf
+
+
+@dataclass
 class NodeGraph:
     """Ids are chronological, and never merged, moved or reused."""
 
-    def __init__(self, start: Point, cap: int | None = None) -> None:
-        self.nodes = [Node(0, start, 0)]
-        self.edges: dict[tuple[int, int], Edge] = {}  # Keyed by the two ids in order; the shortest traversal.
-        self.current = 0
-        self.first_valid = 0  # Earlier nodes lie in a frame of odometry that is gone.
-        self._cap = cap
-        self._last, self._index = start, 0
-        self._begin_stretch()
+    nodes: dict[int, Node]
+    cap: int | None
+    current: int
+    last: Point
+    index: int  # Of `last` in the path.
+    stretch_start: int  # The stretch is what was walked since `current` changed.
+    stretch_m: float = 0.0
+    jumped: bool = False
+
+    @classmethod
+    def starting(cls, at: Point, cap: int | None, level_m: float = 0.0, node_id: int = 0, index: int = 0) -> Self:
+        return cls({node_id: Node(node_id, at, level_m, index)}, cap, node_id, at, index, index)
 
     @property
-    def valid(self) -> list[Node]:
-        return self.nodes[self.first_valid :]
+    def newest(self) -> Node:
+        return next(reversed(self.nodes.values()))
 
-    def extend(self, point: Point) -> None:
+    def extend(self, point: Point, level_m: float = 0.0) -> None:
         """Take the next point of the path."""
-        step_m = math.dist(self._last, point)
-        self._last, self._index = point, self._index + 1
-        self._stretch_m += step_m
-        self._jumped |= step_m > JUMP_M
-        nearest = self.nearest(point)
-        distance_m = math.dist(nearest.xy, point)
+        step_m = math.dist(self.last, point)
+        self.last, self.index = point, self.index + 1
+        self.stretch_m += step_m
+        self.jumped |= step_m > JUMP_M
+        nearest = self.nearest(point, level_m)
+        distance_m = nearest.remoteness(point, level_m)
         if distance_m <= REVISIT_M and nearest.id != self.current:
             nearest.visits += 1
             self._enter(nearest)
-        elif distance_m > SPACING_M and (self._cap is None or len(self.nodes) < self._cap):
-            self._enter(self._create())
+        elif distance_m > SPACING_M and (self.cap is None or len(self.nodes) < self.cap):
+            self._enter(Node(self.newest.id + 1, point, level_m, self.index))
 
-    def start_again(self, point: Point) -> None:
-        """Take a point that is in a new frame, which voids every node so far."""
-        self._last, self._index = point, self._index + 1
-        self._jumped = True
-        self._enter(self._create())
-        self.first_valid = self.current
+    def nearest(self, point: Point, level_m: float = 0.0) -> Node:
+        """The lowest id wins a tie."""
+        return min(self.nodes.values(), key=lambda node: node.remoteness(point, level_m))
 
-    def nearest(self, point: Point) -> Node:
-        return min(self.valid, key=lambda node: math.dist(node.xy, point))
-
-    def links(self, node: Node) -> list[int]:
-        return sorted(a + b - node.id for a, b in self.edges if node.id in (a, b))
-
-    def _create(self) -> Node:
-        self.nodes.append(Node(len(self.nodes), self._last, self._index))
-        return self.nodes[-1]
+    def forget_before(self, index: int, level_m: float) -> None:
+        """Drop the nodes that were made before this point of the path."""
+        newest_id = self.newest.id
+        self.nodes = {node.id: node for node in self.nodes.values() if node.path_index >= index}
+        for node in self.nodes.values():
+            node.edges = {other: edge for other, edge in node.edges.items() if other in self.nodes}
+        if self.current not in self.nodes:
+            self._enter(Node(newest_id + 1, self.last, level_m, self.index))
 
     def _enter(self, node: Node) -> None:
-        pair = min(self.current, node.id), max(self.current, node.id)
-        if not self._jumped and (pair not in self.edges or self._stretch_m < self.edges[pair].length_m):
-            self.edges[pair] = Edge(round(self._stretch_m, 3), (self._stretch_start, self._index))
-        self.current = node.id
-        self._begin_stretch()
-
-    def _begin_stretch(self) -> None:
-        self._stretch_start, self._stretch_m, self._jumped = self._index, 0.0, False
+        left, known = self.nodes.get(self.current), node.edges.get(self.current)
+        if left and not self.jumped and (known is None or self.stretch_m < known.length_m):
+            node.edges[left.id] = left.edges[node.id] = Edge(round(self.stretch_m, 3), (self.stretch_start, self.index))
+        self.nodes[node.id] = node
+        self.current, self.stretch_start, self.stretch_m, self.jumped = node.id, self.index, 0.0, False

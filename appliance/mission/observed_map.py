@@ -3,15 +3,19 @@
 It is kept in tiles, so memory follows the area seen and not the box around it.
 """
 
+import base64
 import math
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from appliance.terrain.grid import Cell, Grid
+from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import Views
 
 TILE_CELLS = 64
@@ -19,6 +23,7 @@ NEAREST_COLOUR_M = 0.5  # Any nearer, and the picture may show the robot itself.
 FARTHEST_COLOUR_M = 6.0
 SIGHT_LINES = 240
 WALL_DEPTH_M = 0.15
+MOST_TILES = 600  # About 6,000 m². Beyond that, what was seen longest ago is forgotten.
 
 Window = tuple[slice, slice]
 
@@ -32,6 +37,12 @@ class Tile:
     coloured_from_m: NDArray[np.float32] = field(
         default_factory=lambda: np.full((TILE_CELLS, TILE_CELLS), np.inf, np.float32)
     )
+    packed: str = ""  # The cells as they are saved, until they change.
+
+
+class PackedMap(NamedTuple):
+    resolution_m: float
+    tiles: list[tuple[int, int, str]]
 
 
 class ObservedMap:
@@ -60,14 +71,30 @@ class ObservedMap:
             known = cells != Cell.UNKNOWN
             if not known.any():
                 continue
-            if key not in self.tiles:
-                self.tiles[key] = Tile()
-            tile = self.tiles[key]
+            tile = self.tiles[key] = self.tiles.pop(key, None) or Tile()
+            tile.packed = ""
             tile.coloured_from_m[in_tile][known & (cells != tile.cells[in_tile])] = np.inf
             tile.cells[in_tile][known] = cells[known]
             nearer = range_m[in_grid] < tile.coloured_from_m[in_tile]
             tile.colours[in_tile][nearer] = colours[in_grid][nearer]
             tile.coloured_from_m[in_tile][nearer] = range_m[in_grid][nearer]
+        for key in list(self.tiles)[:-MOST_TILES]:
+            del self.tiles[key]
+
+    def pack(self) -> PackedMap:
+        """The cells without their colours, which would be a hundred times the size."""
+        for tile in self.tiles.values():
+            tile.packed = tile.packed or base64.b64encode(zlib.compress(tile.cells.tobytes())).decode()
+        return PackedMap(self.resolution_m, [(*key, tile.packed) for key, tile in self.tiles.items()])
+
+    @classmethod
+    def unpack(cls, packed: PackedMap) -> "ObservedMap":
+        observed = cls()
+        observed.resolution_m = packed.resolution_m
+        for tile_x, tile_y, text in packed.tiles:
+            cells = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8).reshape(TILE_CELLS, TILE_CELLS)
+            observed.tiles[tile_x, tile_y] = Tile(cells.copy(), packed=text)
+        return observed
 
 
 def _overlaps(grid: Grid) -> Iterator[tuple[tuple[int, int], Window, Window]]:
@@ -94,9 +121,9 @@ def _colours(grid: Grid, views: Views | None) -> tuple[NDArray[np.uint8], NDArra
     if views is None or is_obstacle.all():
         return colours, seen_from_m
 
-    east_m = grid.origin[0] + (ix + 0.5) * grid.resolution_m - views.pose.x
-    north_m = grid.origin[1] + (iy + 0.5) * grid.resolution_m - views.pose.y
-    range_m, azimuth = np.hypot(east_m, north_m), np.arctan2(north_m, east_m) - views.pose.yaw
+    lens = views.pose.compose(Pose(views.camera_ahead_m))
+    east_m, north_m = (grid.centres(np.column_stack([ix, iy])) - lens.xy).T
+    range_m, azimuth = np.hypot(east_m, north_m), np.arctan2(north_m, east_m) - lens.yaw
     height_m = grid.heights_m[ix, iy].astype(np.float32)
     floor_m = height_m[np.where(is_obstacle, np.inf, range_m).argmin()]
     # An obstacle is sampled halfway up: its top may be an edge against what lies behind it.
@@ -117,7 +144,9 @@ def _colours(grid: Grid, views: Views | None) -> tuple[NDArray[np.uint8], NDArra
         column = np.floor(columns / 2 - focal_px * np.tan(off_axis)).astype(np.intp)
         row = np.floor(rows / 2 + focal_px * below_camera_m[mine] / (range_m[mine] * np.cos(off_axis))).astype(np.intp)
         framed = (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
-        mine = mine[framed]
-        colours[ix[mine], iy[mine]] = image[row[framed], column[framed]]
+        pixels = image[row[framed], column[framed]]
+        lit = pixels.any(axis=1)  # Pure black is what a lens does not cover, or a view that has no camera.
+        mine = mine[framed][lit]
+        colours[ix[mine], iy[mine]] = pixels[lit]
         seen_from_m[ix[mine], iy[mine]] = range_m[mine]
     return colours, seen_from_m

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from appliance.link.messages import Picture
 
 VIEW_PX = 512
+KEYFRAME_PX = 384
 TOP_MARGIN_PX = 128
 BOTTOM_MARGIN_PX = 64
 TICKS_DEG = (40, 0, -40)  # To the left of the view's axis.
@@ -34,6 +35,11 @@ def encoded(image: Image.Image) -> Picture:
     stream = io.BytesIO()
     image.save(stream, "JPEG", quality=85)
     return Picture(jpeg=stream.getvalue())
+
+
+def small(pixels: NDArray[np.uint8]) -> Picture:
+    """A view as it is stored for later."""
+    return encoded(scaled(pixels, KEYFRAME_PX))
 
 
 def decoded(picture: Picture) -> Image.Image:
@@ -68,9 +74,9 @@ def labelled_view(scene: Image.Image, field_of_view: float, lines: Sequence[str]
 
 
 def contact_sheet(images: Sequence[Image.Image]) -> NDArray[np.uint8]:
-    """Four pictures of one width, two by two."""
+    """Up to four pictures of one width, two to a row."""
     width, height = images[0].width, max(image.height for image in images)
-    sheet = Image.new("RGB", (2 * width, 2 * height), PAPER)
+    sheet = Image.new("RGB", (min(len(images), 2) * width, math.ceil(len(images) / 2) * height), PAPER)
     for index, image in enumerate(images):
         sheet.paste(image, (index % 2 * width, index // 2 * height))
     return np.array(sheet)

@@ -14,6 +14,7 @@ TABLE_ROWS = 24
 LIST_ROWS = 12
 NAME_CHARACTERS = 60
 CAPTION_CHARACTERS = 140
+FORGOTTEN = "Odometry has been reset since the robot was there, or it lies too far back to be remembered."
 
 
 def node_table(memory: RouteMemory, display: Display) -> list[dict[str, Any]]:
@@ -26,8 +27,8 @@ def node_table(memory: RouteMemory, display: Display) -> list[dict[str, Any]]:
             row["bearing_deg"] = bearing_deg(direction(pose.xy, node.xy))
         elif row["distance_m"] > 0:
             row["turn_deg"] = round(math.degrees(turn_towards(pose, node.xy)))
-        row["walk_back_m"] = round(float(ways.metres[node.path_index]), 1)
-        row |= {"visits": node.visits, "links": memory.graph.links(node)}
+        row["walk_back_m"] = round(ways.metres_to(node.path_index), 1)
+        row |= {"visits": node.visits, "links": sorted(node.edges)}
         if label := memory.labels.get(node.id):
             row |= {"clause": label.clause, "caption": label.caption}
         rows.append(row)
@@ -48,15 +49,15 @@ def find_node(memory: RouteMemory, place: int | str | list[float]) -> Node:
     """By id, by name (the nearest, if it is repeated) or by coordinates."""
     if isinstance(place, list):
         point = memory.origin[0] + place[0], memory.origin[1] + place[1]
-        if math.dist((node := memory.graph.nearest(point)).xy, point) <= SPACING_M:
+        if math.dist((node := memory.nearest_node(point)).xy, point) <= SPACING_M:
             return node
         raise Refusal(f"No node lies within {SPACING_M} m of {place}. {_valid_choices(memory)}")
     wanted = _one_line(str(place))[:NAME_CHARACTERS].strip().casefold()
     for node in _nearest_first(memory):
         if wanted == str(node.id) or (node.id in memory.labels and memory.labels[node.id].name.casefold() == wanted):
             return node
-    if wanted in map(str, range(memory.graph.first_valid)):
-        raise Refusal(f"Odometry has jumped since node {wanted}, so the way there is lost. {_valid_choices(memory)}")
+    if wanted in map(str, range(min(memory.graph.nodes))):
+        raise Refusal(f"Node {wanted} is void. {FORGOTTEN} {_valid_choices(memory)}")
     raise Refusal(f"There is no node {reprlib.repr(place)}. {_valid_choices(memory)}")
 
 
@@ -85,11 +86,11 @@ def _node_here(memory: RouteMemory) -> Node:
 
 
 def _nearest_first(memory: RouteMemory) -> list[Node]:
-    return sorted(memory.graph.valid, key=lambda node: math.dist(node.xy, memory.pose.xy))
+    return sorted(memory.graph.nodes.values(), key=lambda node: node.remoteness(memory.pose.xy, memory.level_m))
 
 
 def _valid_choices(memory: RouteMemory) -> str:
-    nodes = memory.graph.valid
+    nodes = list(memory.graph.nodes.values())
     names = [repr(memory.labels[node.id].name) for node in _nearest_first(memory) if node.id in memory.labels]
     ids = f"Valid ids are {nodes[0].id} to {nodes[-1].id}" if len(nodes) > 1 else f"The only id is {nodes[0].id}"
     return f"{ids}; names are {', '.join(names[:TABLE_ROWS])}." if names else f"{ids}, and no node has a name."

@@ -63,7 +63,7 @@ class Reviewer:
         situation, delegation = self._situation, pending.delegation
         views, chosen = situation.views(), evidence.keyframes_of(delegation.frames)
         situation.grow_map(views)
-        status = delegation.status(situation.pose) | situation.whereabouts()
+        status = delegation.status(situation.memory) | situation.whereabouts()
         status["earlier_verdicts"] = list(self._thread.history)[-5:]
         overview = evidence.overview(situation)
         around = yield from evidence.panorama(situation, views)

@@ -45,6 +45,8 @@ class MissionSettings(BaseModel):
     """Steps of the VLA between route reviews; 0 for none."""
     review_mode: Literal["overlapped", "sequential"] = "overlapped"
     """Whether the VLA walks on during a review, or halts and hands back to the task thread."""
+    retreat_after_s: float | None = Field(default=None, ge=3, le=25)
+    """Once the planner's link has been down this long, walk back to where it last worked. Unset, the robot waits."""
 
     @model_validator(mode="before")
     @classmethod

@@ -4,16 +4,21 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from appliance.control.orders import Budget
 from appliance.mission.compass import bearing_deg, map_xy
 from appliance.mission.memory import STEP_M, RouteMemory
+from appliance.mission.motion import Motion
 from appliance.mission.observed_map import ObservedMap
+from appliance.mission.outcomes import Halt
 from appliance.mission.ports import Journal, RobotPort
 from appliance.mission.settings import MissionSettings
 from appliance.safety.latch import Mode
+from appliance.terrain.grid import Grid
 from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import Views
 
 VIEWS_LIFETIME_NS = 1_500_000_000
+SHADOW_LENIENCY_S = 60.0  # For the person with the remote to get going.
 
 
 @dataclass
@@ -27,14 +32,32 @@ class Spent:
 
 
 @dataclass
+class Tally:
+    """What one move has come to, leaving out whatever a person did with the robot during a pause."""
+
+    walked_m: float = 0.0
+    turned: float = 0.0
+    protective_stops: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Situation:
     settings: MissionSettings
     robot: RobotPort
     journal: Journal
     memory: RouteMemory
-    spent: Spent
+    shadow: bool = False  # A person drives, and orders reach no robot.
+    spent: Spent = field(default_factory=Spent)
+    tally: Tally = field(default_factory=Tally)
     observed: ObservedMap = field(default_factory=ObservedMap)
+    notices: list[str] = field(default_factory=list)  # What the planner has yet to be told.
     link_up: bool = True
+    retreating: bool = False
+    frame_began_ns: int = 0  # Grids and views from before then lie in a frame of odometry that is void.
+    upset: Halt | None = None  # The last event that outdated the planner's plans. Compared by identity.
+    veto: Halt | None = None  # Set if the running call was planned before that event.
+    motion: Motion | None = None  # The newest.
+    stepped_back_from: Pose | None = None
 
     @property
     def pose(self) -> Pose:
@@ -45,24 +68,44 @@ class Situation:
         return self.robot.report().mode is not Mode.RUNNING
 
     @property
+    def leniency_s(self) -> float:
+        return SHADOW_LENIENCY_S if self.shadow else 0.0
+
+    @property
     def steps_left(self) -> int:
         return max(self.settings.step_budget - self.spent.steps, 0)
 
+    def take_hold(self, holder: str, budget: Budget) -> Motion:
+        body, wait_s = self.robot.body, self.leniency_s
+        # Commands are charged whether or not the robot obeys them, so waiting for a person costs metres too.
+        budget = budget.plus(wait_s, wait_s * body.max_forward_mps, wait_s * body.max_yaw_rate)
+        self.motion = Motion(self.robot, holder, budget, wait_s, self.retreating)
+        self.stepped_back_from = None
+        if self.veto and not self.retreating:
+            self.motion.end(self.veto)
+        return self.motion
+
     def charge_walk(self, metres: float) -> int:
         """A step for every 0.25 m begun, forgiving the follower's last few centimetres."""
-        steps = min(math.ceil(metres / STEP_M - 0.25), self.steps_left)
+        steps = min(max(math.ceil(metres / STEP_M - 0.25), 0), self.steps_left)
         self.spent.steps += steps
         return steps
 
     def views(self, since_ns: int = 0) -> Views | None:
         """The newest views, unless they are old or were taken before `since_ns`."""
-        views = self.robot.views()
-        fresh = views is not None and views.stamp_ns >= max(since_ns, self.robot.now_ns() - VIEWS_LIFETIME_NS)
-        return views if fresh else None
+        views, oldest_ns = self.robot.views(), self.robot.now_ns() - VIEWS_LIFETIME_NS
+        return views if views and views.stamp_ns >= max(since_ns, oldest_ns, self.frame_began_ns) else None
+
+    def terrain(self) -> Grid | None:
+        grid = self.robot.terrain()
+        return grid if grid and grid.stamp_ns >= self.frame_began_ns else None
 
     def grow_map(self, views: Views | None) -> None:
-        if grid := self.robot.terrain():
+        if grid := self.terrain():
             self.observed.merge(grid, views)
 
     def whereabouts(self) -> dict[str, Any]:
         return {"you_are_at_xy": map_xy(self.pose.xy, self.memory.origin), "heading_deg": bearing_deg(self.pose.yaw)}
+
+    def step_count(self) -> dict[str, int]:
+        return {"steps_taken_total": self.spent.steps, "steps_remaining_approx": self.steps_left}

@@ -5,7 +5,8 @@ from collections import deque
 
 from appliance.mission.history import STEP_TURN
 from appliance.mission.memory import STEP_M
-from appliance.mission.walking import Halt, Outcome
+from appliance.mission.outcomes import Halt, Outcome
+from appliance.safety.faults import FAULTS, Code
 from firmware_bridge.geometry import Point
 
 PATIENCE_S = 5.0
@@ -21,7 +22,8 @@ class Headway:
     Headings are not wrapped, so turning on and on does count as progress, and has a rule of its own.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, leniency_s: float = 0.0) -> None:
+        self._patience_s = PATIENCE_S + leniency_s
         self._poses: deque[tuple[Point, float]] = deque(maxlen=REMEMBERED_POSES)
         self._idle_s = 0.0
         self._idle_predictions = 0
@@ -33,12 +35,12 @@ class Headway:
         """`step_s` is the time since the last call during which the robot was free to move."""
         offsets = [(math.dist(xy, then_xy), abs(turned - then_turned)) for then_xy, then_turned in self._poses]
         if any(away_m <= SPIN_WITHIN_M and turn >= SPIN for away_m, turn in offsets):
-            return Halt(Outcome.SPINNING, "The VLA kept turning the same way, and got nowhere.")
+            return Halt(Outcome.SPINNING, FAULTS[Code.SPINNING].message)
         if all(away_m >= STEP_M or turn >= STEP_TURN for away_m, turn in offsets):
             self._poses.append((xy, turned))
             self._idle_s, self._idle_predictions = 0.0, 0
             return None
         self._idle_s += step_s
-        if self._idle_s >= PATIENCE_S and self._idle_predictions >= PATIENCE_PREDICTIONS:
-            return Halt(Outcome.NO_PROGRESS, f"The VLA made no progress for {self._idle_s:.0f} s.")
+        if self._idle_s >= self._patience_s and self._idle_predictions >= PATIENCE_PREDICTIONS:
+            return Halt(Outcome.NO_PROGRESS, FAULTS[Code.NO_PROGRESS].message)
         return None

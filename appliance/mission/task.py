@@ -11,14 +11,18 @@ from appliance.mission.history import History
 from appliance.mission.memory import Spot
 from appliance.mission.monitor import Monitor
 from appliance.mission.moves import Moves
+from appliance.mission.outcomes import Outcome
 from appliance.mission.review import Reviewer
 from appliance.mission.situation import Situation
+from appliance.mission.stuck import Headway
 from appliance.mission.threads import Job, Reply, Thread
 from appliance.mission.tools import Refusal
-from appliance.mission.walking import Outcome, come_to_rest
+from appliance.mission.walking import come_to_rest
+from appliance.safety.faults import Code, describe
 from firmware_bridge.interfaces import VIEW_NAMES
 
 REPORT_CHARACTERS = 2000
+HANDBACKS = frozenset([Code.STAIRS, Code.GEOFENCE, Code.SPINNING, Code.NO_PROGRESS])
 
 
 class Ending(NamedTuple):
@@ -82,6 +86,8 @@ class Task:
     def _move(self, job: Job[Reply]) -> Job[Reply]:
         self._paused_route = None
         moved = yield from job
+        for code in HANDBACKS.intersection([moved.status["outcome"], moved.status.get("blocked_by")]):
+            self._situation.journal("fault", describe(Code(code)))
         self.last_move = f"Its last move fell short. {moved.status['why']}" if "why" in moved.status else ""
         return moved
 
@@ -95,7 +101,8 @@ class Task:
         instruction = instruction if instruction.strip() else ""
         if delegation is None or (instruction and instruction not in delegation.instructions):
             step_budget = min(situation.settings.delegation_steps, situation.steps_left)
-            delegation = Delegation([instruction or self._instruction], step_budget, situation.pose)
+            start, headway = situation.memory.spot_at(situation.pose), Headway(situation.leniency_s)
+            delegation = Delegation([instruction or self._instruction], step_budget, start, headway)
         driver = Driver(situation, history, delegation)
         moved = yield from self._move(self._supervise(driver, delegation))
         arrived = moved.status["outcome"] == Outcome.ARRIVED
@@ -103,8 +110,11 @@ class Task:
             self.last_move = "The VLA claims to have arrived."
         elif moved.status["outcome"] in (Outcome.INTERRUPTED, Outcome.REVIEW_DUE):
             self._paused_route = delegation
+        if moved.status["outcome"] == Outcome.INTERRUPTED:
+            delegation.headway = Headway(situation.leniency_s)  # The robot may be moved before the route goes on.
 
-        if views := (yield from evidence.fresh_views(situation)):
+        views = yield from evidence.fresh_views(situation)
+        if views and views.has(0):
             driver.record(views)
         chosen = evidence.keyframes_of(delegation.frames)
         self.keyframes = [frame.spot for frame in chosen]
@@ -131,7 +141,7 @@ class Task:
         halt = delegation.halt
         assert halt is not None
         self._vla.history.append(f"{delegation.steps} steps, {delegation.travelled_m:.1f} m: {halt.outcome}")
-        status = halt.status() | delegation.status(situation.pose) | {"vla_suggests_arrival": halt.arrived}
+        status = halt.status() | delegation.status(situation.memory) | {"vla_suggests_arrival": halt.arrived}
         if situation.settings.review_every:
             status["handoff"] = "scheduled" if halt.outcome is Outcome.REVIEW_DUE else "natural"
         return Reply(status)
@@ -167,16 +177,19 @@ class Task:
     def _stop(self, achieved: bool, report: str) -> Reply:
         self._situation.spent.steps += 1
         claim = "The planner reports that it carried out the instruction." if achieved else "The planner gave up."
-        reason = f"{claim} {self.last_move}".strip()
+        outdated = "It had not looked since the mission was interrupted." if achieved and self._situation.veto else ""
+        reason = " ".join(filter(None, [claim, outdated, self.last_move]))
         self.verdict = Ending("completed" if achieved else "failed", reason, report[:REPORT_CHARACTERS])
         return Reply({"stopped_at": self._situation.whereabouts()["you_are_at_xy"], "end_reason": "stop_called"})
 
     def _recall(self, call: tools.ObserveNode) -> Reply:
         node = places.find_node(self._situation.memory, call.place)
-        if node.id not in self._monitor.node_views:
-            raise Refusal(f"No views are stored at node {node.id}. They are at {sorted(self._monitor.node_views)}.")
+        having = [node_id for node_id, (_, stored) in self._monitor.node_views.items() if stored]
+        if node.id not in having:
+            raise Refusal(f"No views are stored at node {node.id}. The nodes that have some are {having}.")
         pose, stored = self._monitor.node_views[node.id]
         shown: list[Text | Picture] = []
-        for name, turn, picture in zip(VIEW_NAMES, evidence.VIEW_TURNS, stored, strict=True):
-            shown += Text(text=f"Stored at node {node.id}: {name}, bearing {bearing_deg(pose.yaw + turn)}"), picture
+        for index, picture in stored.items():
+            bearing = bearing_deg(pose.yaw + evidence.VIEW_TURNS[index])
+            shown += Text(text=f"Stored at node {node.id}: {VIEW_NAMES[index]}, bearing {bearing}"), picture
         return Reply({"place": places.brief(self._situation.memory, node)}, tuple(shown))

@@ -61,8 +61,9 @@ class Threads(NamedTuple):
     task: Thread
     vla: Thread
     review: Thread
+    retreat: Thread
 
     @classmethod
     def allowing(cls, task_tools: Iterable[str], review_tools: Iterable[str]) -> "Threads":
         task, review = Thread("task", tuple(task_tools)), Thread("review", tuple(review_tools))
-        return cls(Thread("monitor"), task, Thread("vla"), review)
+        return cls(Thread("monitor"), task, Thread("vla"), review, Thread("retreat"))

@@ -6,14 +6,25 @@ from appliance.safety.faults import Code
 from firmware_bridge.bodies import Body
 
 WALK_WITHOUT_LINK_M = 1.0
+RETREAT_WITHOUT_LINK_M = 5.0
 
 
 @dataclass
 class LinkMonitor:
-    walked_m: float = 0.0
+    """Each allowance is for the whole outage, however many orders and grants share it."""
 
-    def check(self, link_up: bool, step_m: float, body: Body) -> Code | None:
-        self.walked_m = 0.0 if link_up else self.walked_m + step_m
+    walked_m: float = 0.0
+    retreated_m: float = 0.0
+
+    def check(self, link_up: bool, step_m: float, body: Body, retreating: bool = False) -> Code | None:
+        if link_up:
+            self.walked_m = self.retreated_m = 0.0
+        elif retreating:
+            self.walked_m = WALK_WITHOUT_LINK_M  # After a retreat nothing else walks.
+            self.retreated_m += step_m
+        else:
+            self.walked_m += step_m
+        left_m = RETREAT_WITHOUT_LINK_M - self.retreated_m if retreating else WALK_WITHOUT_LINK_M - self.walked_m
         speed = body.max_forward_mps
         stopping_m = speed * body.reaction_s + speed**2 / (2 * body.braking)
-        return Code.LINK_LOST if self.walked_m + stopping_m >= WALK_WITHOUT_LINK_M else None
+        return Code.LINK_LOST if stopping_m >= left_m else None

@@ -1,0 +1,91 @@
+"""What a restart must not lose, as versioned JSON of a bounded size.
+
+Pictures are left out, and so is the VLA's history, which lives in another process.
+"""
+
+import zlib
+from collections import deque
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from appliance.errors import NavdError
+from appliance.link.messages import PastCall, ToolCall, ToolResult
+from appliance.mission.memory import RouteMemory, Spot
+from appliance.mission.observed_map import ObservedMap, PackedMap
+from appliance.mission.situation import Spent, Tally
+
+VERSION = 1
+MOST_CALL_BYTES = 256_000
+
+
+class CallRecord:
+    """The task thread's finished calls, from which a planner picks the mission up again."""
+
+    def __init__(self, past: Iterable[PastCall] = (), is_whole: bool = True) -> None:
+        self.calls = deque(past)
+        self.is_whole = is_whole
+        self._bytes = sum(map(_size, self.calls))
+
+    def add(self, call: ToolCall, result: ToolResult) -> None:
+        status = {key: value for key, value in result.status.items() if key != "nodes"}
+        self.calls.append(PastCall(call=call, result=ToolResult(call_id=call.call_id, ok=result.ok, status=status)))
+        self._bytes += _size(self.calls[-1])
+        while self._bytes > MOST_CALL_BYTES:
+            self._bytes -= _size(self.calls.popleft())
+            self.is_whole = False
+
+
+class Saved(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    version: Literal[1]
+    memory: RouteMemory
+    observed: PackedMap
+    spent: Spent
+    keyframes: list[Spot]
+    last_move: str
+    notices: list[str]
+    histories: dict[str, list[str]]
+    past_calls: list[PastCall]
+    has_all_calls: bool
+    cut_move: Tally  # How far the move under way had got.
+    standing: bool
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        memory, graph = self.memory, self.memory.graph
+        named = [node.path_index for node in graph.nodes.values()]
+        named += [index for pair in memory.shortcuts for index in pair]
+        named += [label.anchor.path_index for label in memory.labels.values() if label.anchor]
+        if len(memory.levels_m) != len(memory.trail) or not all(index in memory.indices for index in named):
+            raise ValueError("its places are not on its trail")
+        if graph.current not in graph.nodes or graph.index != memory.indices[-1]:
+            raise ValueError("its nodes do not fit its trail")
+        return self
+
+
+def restore(document: Mapping[str, Any]) -> tuple[Saved, ObservedMap]:
+    try:
+        if (version := document.get("version")) != VERSION:
+            raise ValueError(f"it is of version {version!r:.20}, and this navd reads version {VERSION}")
+        saved = Saved.model_validate(document)
+        return saved, ObservedMap.unpack(saved.observed)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _unreadable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")) from error
+    except (ValueError, zlib.error) as error:
+        raise _unreadable(str(error)) from error
+
+
+def _unreadable(cause: str) -> NavdError:
+    return NavdError(
+        f"The saved mission cannot be read ({cause}).",
+        robot="The robot is not moving.",
+        remedy="Give the rest of the route as a new mission.",
+    )
+
+
+def _size(past: PastCall) -> int:
+    return len(ascii(past))
