@@ -23,6 +23,9 @@ def run(child: Child) -> None:
         while child.beat():
             if (cloud := lidar.read(POLL_S)) is None:
                 continue
+            if terrain.ready and (early := terrain.glance(cloud)) and early.stamp_ns > published_ns:
+                published_ns = early.stamp_ns
+                grids.send(early)
             terrain.integrate(cloud)
             # A stamp names exactly one grid, so that a recording can say which was in force.
             if terrain.ready and (grid := terrain.grid()) and grid.stamp_ns > published_ns:

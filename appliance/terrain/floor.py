@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from appliance.terrain.compiling import kernel
 from appliance.terrain.layers import RESOLUTION_M, SIZE, Layers
 
 NOISE_M = 0.045  # Three standard deviations of a floor return's height.
@@ -23,6 +23,8 @@ _MEMORY = 12  # Returns in a cell's running mean.
 _CONVINCING = 3  # Returns or rays that cannot all be strays.
 _PIERCED_CAP = 9
 _PATIENCE = 10  # Looks after which a floor that is there would have shown.
+_ACROSS = 13  # Cells, over which the steepest ramp rises less than a step.
+_INF = np.float32(np.inf)
 
 
 class Surface(NamedTuple):
@@ -33,7 +35,7 @@ class Surface(NamedTuple):
     found: NDArray[np.bool_]  # Whether the cell's own returns lie within that.
 
 
-@njit(cache=True)
+@kernel
 def trace(layers: Layers, feet: tuple[float, float, float], max_step_m: float, max_slope: float) -> Surface:
     """Each cell continues the surface of its neighbour on the line to the robot."""
     height_m, tolerance_m = np.empty((SIZE, SIZE), np.float32), np.empty((SIZE, SIZE), np.float32)
@@ -67,10 +69,11 @@ def trace(layers: Layers, feet: tuple[float, float, float], max_step_m: float, m
     return Surface(height_m, tolerance_m, found)
 
 
-@njit(cache=True)
+@kernel
 def absorb(layers: Layers, surface: Surface, points: NDArray[np.float32], sensor: tuple[float, float, float]) -> None:
     """Take in the returns from near the floor, and those from below it."""
     levels_m, returns, pierced = layers.level_m, layers.returns, layers.pierced
+    depths_m, deep_returns = layers.depth_m, layers.deep_returns
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         ix, iy = int(x / RESOLUTION_M), int(y / RESOLUTION_M)
@@ -86,10 +89,12 @@ def absorb(layers: Layers, surface: Surface, points: NDArray[np.float32], sensor
                 for jy in range(max(iy - 1, 0), min(iy + 2, SIZE)):
                     pierced[jx, jy] = max(int(pierced[jx, jy]) - (3 if (jx, jy) == (ix, iy) else 1), 0)
         elif above < -tolerance and z < sensor[2]:
+            deep_returns[ix, iy] = min(deep_returns[ix, iy] + 1, _MEMORY)
+            depths_m[ix, iy] += (z - depths_m[ix, iy]) / deep_returns[ix, iy]
             _pierce(pierced, surface.height_m, (x, y, z), sensor)
 
 
-@njit(cache=True)
+@kernel
 def _pierce(
     pierced: NDArray[np.uint8],
     height_m: NDArray[np.float32],
@@ -115,8 +120,13 @@ def steps(layers: Layers, surface: Surface, max_step_m: float) -> tuple[NDArray[
     low = (rejected & ~high) | (layers.pierced >= _CONVINCING)
     # Along the open side of a ramp, both floors can be walked to, but not one from the other.
     floor = certain & surface.found
-    tops = np.where(floor, np.minimum(layers.level_m, surface.height_m), np.float32(-np.inf))
+    tops = np.where(floor, np.minimum(layers.level_m, surface.height_m), -_INF)
     low |= floor & (cv2.dilate(tops, _square(5)) - np.maximum(layers.level_m, surface.height_m) > max_step_m)
+    # Noise and shadow round off the edge of a step that is only just too high, but not the levels on its two sides.
+    upper = np.where(certain, cv2.erode(np.where(certain, layers.level_m, _INF), _square(3)), -_INF)
+    lower = np.where(certain, cv2.dilate(np.where(certain, layers.level_m, -_INF), _square(3)), _INF)
+    high |= floor & (upper > surface.height_m + NOISE_M / 2) & (upper > cv2.erode(lower, _square(_ACROSS)) + max_step_m)
+    low |= floor & (lower < surface.height_m - NOISE_M / 2) & (lower < cv2.dilate(upper, _square(_ACROSS)) - max_step_m)
     return high, _grow(low, 3)  # The cell at an edge is part floor and part air.
 
 
@@ -124,10 +134,18 @@ def ground(
     layers: Layers, surface: Surface, obstacles: NDArray[np.bool_], drops: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
     """Floor that was seen or vouched for, and the small gaps between its returns. It never grows past an edge."""
-    hopeful = layers.looks < _PATIENCE
-    known = (surface.found | (layers.vouched & hopeful)) & ~drops
+    known = (surface.found | (layers.vouched & (layers.looks < _PATIENCE)) | layers.trusted) & ~drops
     # One sweep leaves most cells without a return. Wider gaps are closed only until there has been time to see them.
-    return (_close(known | obstacles, 3) | (_close(known, 5) & hopeful)) & ~obstacles & ~drops
+    return (_close(known | obstacles, 3) | (_close(known, 5) & (layers.chances < _PATIENCE))) & ~obstacles & ~drops
+
+
+def heights(layers: Layers, surface: Surface, ground: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """The z of the ground, and elsewhere of whatever was seen in place of it."""
+    heights_m = np.full((SIZE, SIZE), np.nan, np.float32)
+    np.copyto(heights_m, layers.level_m, where=layers.returns >= _CONVINCING)
+    np.copyto(heights_m, layers.depth_m, where=layers.deep_returns > layers.returns)
+    np.copyto(heights_m, surface.height_m, where=ground)
+    return heights_m
 
 
 def _square(size: int) -> NDArray[np.uint8]:

@@ -21,6 +21,7 @@ class Cell(IntEnum):
     GROUND = 1
     OBSTACLE = 2
     DROP = 3
+    STAIRS = 4  # The foot or the head of a flight.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class Grid:
     origin: tuple[float, float]  # The low corner of cell [0, 0]; a whole number of cells from the frame's origin.
     resolution_m: float
     cells: NDArray[np.uint8]
-    heights_m: NDArray[np.float16]  # The z of the ground, or of an obstacle's top; NaN where unknown.
+    # The z of the ground, of an obstacle's top, or of a drop's bottom. NaN where that is unknown, as it is for what
+    # remains of an obstacle whose visible part has left.
+    heights_m: NDArray[np.float16]
 
     def index(self, point: Point) -> tuple[int, int]:
         """Of the cell that holds a point. It may lie beyond the arrays."""

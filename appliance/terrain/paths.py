@@ -9,6 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 from appliance.terrain.grid import Cell, Grid
+from appliance.terrain.sight import SIGHTS
 from appliance.terrain.sweep import free_time
 from appliance.terrain.zone import MARGIN_M, STANDOFF_M
 from firmware_bridge.bodies import Body
@@ -18,6 +19,8 @@ _COMFORT_M = 0.15  # Room beyond that needed to turn on the spot is worth no det
 _TIGHT_COST = 6.0  # Of a metre with nothing to spare, in metres of open floor.
 _UNKNOWN_COST = 1.5
 _SPARE_M = 0.05  # A straight line needs this much on either side for the follower's errors.
+_HELD_M = 0.4  # What holds a robot lies within this of its nose.
+_WORTH_A_STEP_M = 0.15
 _ESCAPE_M = 0.5  # How far from its ends a route may be as tight as they are.
 
 
@@ -35,6 +38,25 @@ def nearest_obstacle_m(grid: Grid, pose: Pose, turn: float, half_angle: float) -
     ahead_m = offsets @ (math.cos(pose.yaw + turn), math.sin(pose.yaw + turn))
     inside = ahead_m >= ranges_m * math.cos(min(half_angle, math.pi)) - 1e-9
     return float(ranges_m[inside].min()) if inside.any() else None
+
+
+def step_back_m(grid: Grid, body: Body, pose: Pose) -> float:
+    """How far to back away so that the LiDAR can see again what blocks the way ahead. 0 if that would show nothing new.
+
+    This frees a robot from the remains of somebody who has left, and shows a G1 floor that lies in its blind ring.
+    """
+    indices = np.argwhere(grid.cells != Cell.GROUND)
+    cos, sin = math.cos(pose.yaw), math.sin(pose.yaw)
+    ahead_m, left_m = ((grid.centres(indices) - pose.xy) @ np.array([[cos, -sin], [sin, cos]])).T
+    cells, heights_m = grid.cells[*indices.T], grid.heights_m[*indices.T]
+    sight = SIGHTS[body.name]
+    doubtful = ((cells == Cell.OBSTACLE) & np.isnan(heights_m)) | ((cells == Cell.UNKNOWN) & sight.is_blind_ahead)
+    near = (ahead_m > 0) & (ahead_m < body.length_m / 2 + _HELD_M) & (np.abs(left_m) < body.width_m / 2 + _HELD_M / 2)
+    if not (doubtful & near).any():
+        return 0.0
+    wanted_m = sight.whole_m - float(ahead_m[doubtful & near].min())
+    possible_m = walkable_m(grid, body, pose, math.pi, wanted_m)[0]
+    return possible_m if possible_m >= _WORTH_A_STEP_M else 0.0
 
 
 def route(

@@ -7,19 +7,21 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from appliance.terrain.compiling import kernel
 from appliance.terrain.grid import Cell
 from appliance.terrain.layers import RESOLUTION_M, SIZE, Layers
 from appliance.terrain.sweep import gap_m
 from firmware_bridge.bodies import Body, BodyName
 from firmware_bridge.interfaces import BodyState
+from firmware_bridge.registration import mount_rotation
 
+BIN = math.radians(5)  # Directions below the horizon are told apart this finely.
+AZIMUTHS, ELEVATIONS = 72, 18
 _EDGE = math.radians(1.5)  # Returns thin out at the rim of a field of view, and no mount is exact.
-_SHADOW_BINS = 72  # Around a whole turn.
-_GROUND, _OBSTACLE, _DROP = int(Cell.GROUND), int(Cell.OBSTACLE), int(Cell.DROP)
+_GROUND, _OBSTACLE, _DROP, _STAIRS = int(Cell.GROUND), int(Cell.OBSTACLE), int(Cell.DROP), int(Cell.STAIRS)
 
 
 @dataclass(frozen=True)
@@ -27,23 +29,31 @@ class Sight:
     elevations: tuple[float, float]  # The field of view, in the sensor's own frame. It is a whole turn wide.
     close_m: float  # Up to this range, a few sweeps are sure to show any floor.
     blind_radius_m: float  # Around the base.
+    whole_m: float  # From the base. Nearer than this, part of what is in the body's way is out of view.
+    is_blind_ahead: bool  # Whether that is true of the floor as well.
 
 
 SIGHTS: dict[BodyName, Sight] = {
-    "go2": Sight((0.0, math.pi / 2), close_m=1.2, blind_radius_m=1.0),
-    "g1": Sight((math.radians(-7), math.radians(52)), close_m=2.0, blind_radius_m=1.25),
+    "go2": Sight((0.0, math.pi / 2), close_m=1.2, blind_radius_m=1.0, whole_m=1.4, is_blind_ahead=False),
+    "g1": Sight(
+        (math.radians(-7), math.radians(52)), close_m=2.0, blind_radius_m=1.25, whole_m=1.05, is_blind_ahead=True
+    ),
 }
 
 
-def view_cone(body: Body, state: BodyState) -> tuple[tuple[float, float, float], tuple[float, float]]:
-    """The sensor's axis in the odometry frame, and the range of a visible direction's dot product with it."""
-    attitude = Rotation.from_euler("ZYX", (state.pose.yaw, state.pitch, state.roll))
-    x, y, z = (attitude * Rotation.from_euler("YX", (body.lidar.pitch, body.lidar.roll))).apply((0, 0, 1)).tolist()
+def attitude(state: BodyState) -> NDArray[np.float64]:
+    """The matrix that takes the body's axes to those of odometry."""
+    return np.asarray(Rotation.from_euler("ZYX", (state.pose.yaw, state.pitch, state.roll)).as_matrix())
+
+
+def view_cone(body: Body) -> tuple[NDArray[np.float64], tuple[float, float]]:
+    """The sensor's axis in the body frame, and the range of a visible direction's dot product with it."""
     low, high = SIGHTS[body.name].elevations
-    return (x, y, z), (math.sin(low + _EDGE), 1.0 if high >= math.pi / 2 else math.sin(high - _EDGE))
+    axis = mount_rotation(body.lidar)[:, 2].astype(float)
+    return axis, (math.sin(low + _EDGE), 1.0 if high >= math.pi / 2 else math.sin(high - _EDGE))
 
 
-@njit(cache=True)
+@kernel
 def own_body(
     points: NDArray[np.float32], pose: tuple[float, float, float], half: tuple[float, float], masked_m: float
 ) -> NDArray[np.bool_]:
@@ -56,42 +66,59 @@ def own_body(
     return own
 
 
-@njit(cache=True, inline="always")
-def _direction(x: float, y: float, z: float) -> tuple[int, int]:
-    scale = _SHADOW_BINS / math.tau
-    azimuth, elevation = math.atan2(y, x) + math.pi, math.atan2(z, math.hypot(x, y)) + math.pi
-    return int(azimuth * scale) % _SHADOW_BINS, int(elevation * scale)
+@kernel
+def _on_body(turn: NDArray[np.float64], x: float, y: float, z: float) -> tuple[float, float, float]:
+    return (
+        x * turn[0, 0] + y * turn[1, 0] + z * turn[2, 0],
+        x * turn[0, 1] + y * turn[1, 1] + z * turn[2, 1],
+        x * turn[0, 2] + y * turn[1, 2] + z * turn[2, 2],
+    )
 
 
-@njit(cache=True)
+@kernel
+def _bin(x: float, y: float, z: float) -> tuple[int, int]:
+    """Of a direction in the body frame. All that lies above the horizon is in the first row."""
+    row = min(max(int(math.atan2(-z, math.hypot(x, y)) / BIN), 0), ELEVATIONS - 1)
+    return row, int((math.atan2(y, x) + math.pi) / BIN) % AZIMUTHS
+
+
+@kernel
+def shade(
+    hidden: NDArray[np.bool_], own: NDArray[np.float32], sensor: tuple[float, float, float], turn: NDArray[np.float64]
+) -> None:
+    """Add the directions in which this sweep met the robot itself."""
+    for i in range(len(own)):
+        row, column = _bin(*_on_body(turn, own[i, 0] - sensor[0], own[i, 1] - sensor[1], own[i, 2] - sensor[2]))
+        for near_row in range(max(row - 1, 0), min(row + 2, ELEVATIONS)):
+            for near_column in range(column - 1, column + 2):
+                hidden[near_row, near_column % AZIMUTHS] = True
+
+
+@kernel
 def look(
     layers: Layers,
     height_m: NDArray[np.float32],
-    own: NDArray[np.float32],
+    hidden: NDArray[np.bool_],
     sensor: tuple[float, float, float],
-    axis: tuple[float, float, float],
-    cone: tuple[float, float],
+    turn: NDArray[np.float64],
+    view: tuple[NDArray[np.float64], tuple[float, float]],
     close_m: float,
 ) -> None:
-    """Count a look at each cell whose floor is close, in the field of view, and not hidden by the robot itself."""
-    shadows = np.zeros((_SHADOW_BINS, _SHADOW_BINS), np.bool_)
-    for i in range(len(own)):
-        azimuth, elevation = _direction(own[i, 0] - sensor[0], own[i, 1] - sensor[1], own[i, 2] - sensor[2])
-        for near in range(azimuth - 1, azimuth + 2):
-            shadows[near % _SHADOW_BINS, elevation - 1 : elevation + 2] = True
-    looks = layers.looks
+    """Count a chance at each cell whose floor is close and in the field of view, and a look unless it is hidden."""
+    chances, looks, (axis, cone) = layers.chances, layers.looks, view
     for ix in range(int((sensor[0] - close_m) / RESOLUTION_M), int((sensor[0] + close_m) / RESOLUTION_M) + 1):
         for iy in range(int((sensor[1] - close_m) / RESOLUTION_M), int((sensor[1] + close_m) / RESOLUTION_M) + 1):
-            x, y = (ix + 0.5) * RESOLUTION_M - sensor[0], (iy + 0.5) * RESOLUTION_M - sensor[1]
-            if looks[ix, iy] == 255 or x * x + y * y > close_m * close_m:
+            east, north = (ix + 0.5) * RESOLUTION_M - sensor[0], (iy + 0.5) * RESOLUTION_M - sensor[1]
+            if looks[ix, iy] == 255 or east * east + north * north > close_m * close_m:
                 continue
-            z = height_m[ix, iy] - sensor[2]
+            x, y, z = _on_body(turn, east, north, height_m[ix, iy] - sensor[2])
             along = (x * axis[0] + y * axis[1] + z * axis[2]) / max(math.sqrt(x * x + y * y + z * z), 1e-6)
-            if cone[0] <= along <= cone[1] and not shadows[_direction(x, y, z)]:
-                looks[ix, iy] += 1
+            if cone[0] <= along <= cone[1]:
+                chances[ix, iy] = min(chances[ix, iy] + 1, 255)
+                looks[ix, iy] += not hidden[_bin(x, y, z)]
 
 
-@njit(cache=True)
+@kernel
 def tread(layers: Layers, pose: tuple[float, float, float], half: tuple[float, float]) -> None:
     """There is floor where the robot stands, seen or not."""
     cos, sin, radius_m = math.cos(pose[2]), math.sin(pose[2]), math.hypot(half[0], half[1])
@@ -102,7 +129,7 @@ def tread(layers: Layers, pose: tuple[float, float, float], half: tuple[float, f
                 layers.vouched[ix, iy], layers.looks[ix, iy] = True, 0
 
 
-@njit(cache=True)
+@kernel
 def vouch(layers: Layers, cells: NDArray[np.uint8], x: float, y: float, radius_m: float) -> None:
     """Fill the cells that were never in view, along spokes from the robot.
 
@@ -118,15 +145,16 @@ def vouch(layers: Layers, cells: NDArray[np.uint8], x: float, y: float, radius_m
             ix, iy = int((x + cos * step * step_m) / RESOLUTION_M), int((y + sin * step * step_m) / RESOLUTION_M)
             if not (0 <= ix < SIZE and 0 <= iy < SIZE) or cells[ix, iy] == _OBSTACLE:
                 break
+            is_edge = cells[ix, iy] == _DROP or cells[ix, iy] == _STAIRS
             if cells[ix, iy] == _GROUND and layers.returns[ix, iy]:
                 sure, missing = count, 0
-            elif layers.looks[ix, iy] == 0 and cells[ix, iy] != _DROP:
+            elif layers.looks[ix, iy] == 0 and not is_edge:
                 blind[count, 0], blind[count, 1] = ix, iy
                 count += 1
             elif cells[ix, iy] != _GROUND:
                 missing += 1
-            if cells[ix, iy] == _DROP or missing * step_m > 2 * RESOLUTION_M:
+            if is_edge or missing * step_m > 2 * RESOLUTION_M:
                 count = sure
                 break
-        for ix, iy in blind[:count]:
-            layers.vouched[ix, iy] = True
+        for i in range(count):
+            layers.vouched[blind[i, 0], blind[i, 1]] = True

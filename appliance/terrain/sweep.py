@@ -7,9 +7,9 @@ That last clause lets a robot leave a wall that it stands too close to, and neve
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from appliance.terrain.compiling import kernel
 from appliance.terrain.grid import Cell, Grid
 from firmware_bridge.bodies import Body
 from firmware_bridge.geometry import Pose, Twist
@@ -42,14 +42,14 @@ def free_time(grid: Grid, body: Body, pose: Pose, twist: Twist, limit_s: float, 
     return free_s, Cell(cell)
 
 
-@njit(cache=True)
+@kernel
 def gap_m(x: float, y: float, half: tuple[float, float]) -> float:
     """From the footprint's edge to a point in the body frame; negative inside."""
     along, across = abs(x) - half[0], abs(y) - half[1]
     return math.sqrt(along * along + across * across) if along > 0 and across > 0 else max(along, across)
 
 
-@njit(cache=True)
+@kernel
 def _sweep(
     cells: NDArray[np.uint8],
     resolution_m: float,
@@ -75,12 +75,12 @@ def _sweep(
     return (limit_s if cause == _GROUND else free_s), cause
 
 
-@njit(cache=True)
+@kernel
 def _kind(cells: NDArray[np.uint8], ix: int, iy: int) -> int:
     return int(cells[ix, iy]) if 0 <= ix < cells.shape[0] and 0 <= iy < cells.shape[1] else _UNKNOWN
 
 
-@njit(cache=True)
+@kernel
 def _blockers(
     cells: NDArray[np.uint8],
     resolution_m: float,
@@ -113,7 +113,7 @@ def _blockers(
     return found[:count]
 
 
-@njit(cache=True)
+@kernel
 def _is_speck(cells: NDArray[np.uint8], ix: int, iy: int) -> bool:
     """Whether a cell has too few neighbours to be part of a wall."""
     blocked = 0
@@ -123,7 +123,7 @@ def _is_speck(cells: NDArray[np.uint8], ix: int, iy: int) -> bool:
     return blocked < 3
 
 
-@njit(cache=True)
+@kernel
 def _margins(beside: NDArray[np.float64], half: tuple[float, float], margin_m: float) -> NDArray[np.float64]:
     """Ahead, behind, left and right. A side that is already closer to something may slide along it at that distance."""
     margins = np.full(4, margin_m)
@@ -135,7 +135,7 @@ def _margins(beside: NDArray[np.float64], half: tuple[float, float], margin_m: f
     return margins
 
 
-@njit(cache=True)
+@kernel
 def _blocked_after(
     x: float,
     y: float,

@@ -10,8 +10,10 @@ import numpy as np
 from appliance.control.orders import Budget, Path
 from appliance.control.ticks import TICK_NS
 from appliance.evaluation.virtual import VirtualRobot
-from appliance.mission.motion import Motion, Step
+from appliance.mission.motion import Motion
+from appliance.terrain.mapper import Mapper
 from firmware_bridge.geometry import STILL, Pose
+from sim_shim.rig import STOCK
 from sim_shim.scenery.box_world import BoxWorld
 from sim_shim.scenery.boxes import block, ceiling, floor
 from sim_shim.simulator import Simulator
@@ -41,8 +43,8 @@ def darkened(x, y, returned=0.0):
 class Lagging(Simulator):
     """Clouds come 20 to 60 ms after their sweep ends, and states at about 100 Hz, up to 15 ms late."""
 
-    def __init__(self, world, body, start, seed):
-        super().__init__(world, body, start, seed)
+    def __init__(self, world, body, start, seed, fittings):
+        super().__init__(world, body, start, seed, fittings)
         self.spoil = lambda cloud: cloud
         self._jitter = random.Random(seed)
         self._clouds, self._states, self._state = deque(), deque(), super().state()
@@ -63,10 +65,12 @@ class Lagging(Simulator):
 class Rig:
     """Armed as soon as the mapper is ready. Poses and paths are in odometry, whose origin is the start."""
 
-    def __init__(self, world, body, start=None, seed=0, spoil=None):
-        self.body, self.sim = body, Lagging(world, body, start, seed)
+    def __init__(self, world, body, start=None, seed=0, spoil=None, mask=None, fittings=STOCK):
+        self.body, self.sim = body, Lagging(world, body, start, seed, fittings)
         self.sim.spoil = spoil or self.sim.spoil
         self.start, self.robot = self.sim.true_pose, VirtualRobot(self.sim)
+        self.robot.mapper = Mapper(body, mask)
+        self.robot.controller.body = mask.on(body) if mask else body
         self.faults, self.reason, self.sent = Counter(), None, []
         while not self.robot.mapper.ready or self.robot.report().faults:
             self.robot.advance(POLL_S)
@@ -94,7 +98,7 @@ class Rig:
         """Whether it arrived. Otherwise it was held at zero for a while, and `reason` says why."""
         motion, before, still_s = Motion(self.robot, "test", Budget(120, 40, 40)), (), 0.0
         motion.follow(path)
-        while (step := motion.poll()) in (Step.WAITING, Step.MOVING) and still_s < 2 * HELD_S > 2 * motion.held_s:
+        while not (motion.poll() or motion.arrived) and motion.held_s < HELD_S and still_s < 2 * HELD_S:
             self.robot.advance(POLL_S)
             each()
             report = self.robot.report()
@@ -102,9 +106,10 @@ class Rig:
             before, self.reason = report.faults, report.reason
             still_s = still_s + POLL_S if report.sent == STILL else 0.0
             self.sent.append(report.sent)
+        arrived = motion.arrived
         motion.release()
         self.robot.advance(POLL_S)
-        return step is Step.ARRIVED
+        return arrived
 
     def rearm(self):
         for act in (self.robot.stop, self.robot.clear, self.robot.arm, self.robot.run):

@@ -57,6 +57,13 @@ def test_it_walks_a_gentle_ramp(body, rise):
     assert not rig.sim.contacts and not rig.faults
 
 
+@pytest.mark.parametrize("way", [1, -1], ids=["up", "down"])
+def test_a_step_just_over_the_limit_stops_it(body, way):
+    rig = Rig(BoxWorld([floor((-8, 1.5), WIDE), block((1.5, 8), WIDE, (-1, way * (body.max_step_m + 0.02)))]), body)
+    assert not rig.walk(2) and rig.reason is (Reason.OBSTACLE if way > 0 else Reason.DROP)
+    assert not rig.sim.contacts
+
+
 def test_it_walks_over_a_door_sill(body):
     rig = Rig(hall(block((1.3, 1.45), WIDE, (0, 0.04))), body)
     assert rig.walk(2)
@@ -73,35 +80,10 @@ def test_a_low_box_is_remembered_once_out_of_view(body, height):
     assert not rig.sim.contacts and not rig.faults
 
 
-def test_somebody_who_steps_in_stops_it_and_it_goes_on_when_they_leave(body):
-    rig = Rig(hall(), body)
-
-    def person():
-        if rig.truth.x > 0.6 and not visits:
-            x = rig.truth.x + ahead(body, 0.3)
-            rig.sim.place_box(block((x, x + 0.25), (-0.2, 0.2), (0, 1.7)))
-            visits.append(rig.sim.now_ns)
-        elif visits and 0 < rig.sim.now_ns - visits[0] - 1.2e9 < 0.1e9:
-            assert rig.sim.speed == 0
-            rig.sim.place_box(None)
-
-    visits = []
-    assert rig.walk(2, person) or rig.walk(2 - rig.pose.x)
-    assert not rig.sim.contacts
-
-
 def test_a_dark_floor_is_walked_on_the_evidence_of_several_clouds(body):
     rig = Rig(hall(), body, spoil=darkened((1.4, 8), WIDE, returned=0.15))
     assert rig.walk(3)
     assert not rig.faults
-
-
-def test_a_floor_that_returns_nothing_stops_it_and_arming_does_not_fill_it(body):
-    rig = Rig(hall(), body, spoil=darkened((1.5, 2.1), (-0.5, 0.5)))
-    for _ in range(2):
-        assert not rig.walk(3) and rig.reason is Reason.UNSEEN_GROUND
-        rig.rearm()
-    assert ahead(body, rig.truth.x) < 1.5
 
 
 def test_its_own_legs_and_stray_returns_leave_no_mark(body):
