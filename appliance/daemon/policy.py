@@ -47,11 +47,11 @@ def _serve(child: Child, policy: Policy, request: PolicyRequest) -> tuple[Pose, 
     views = codec.VIEWS.decode(request.views)
     event = {"ticket": request.ticket, "views_ns": views.stamp_ns, "pose": views.pose._asdict(), "kept": request.keep}
     if request.instruction is None:
-        policy.observe(views.images)
+        policy.observe(views.fitted)
         child.journal("policy", event)
         return ()
     began = time.monotonic()
-    prediction = policy.act(views.images, request.instruction, keep=request.keep)
+    prediction = policy.act(views.fitted, request.instruction, keep=request.keep)
     waypoints = prediction.waypoints.tolist()
     given = {"instruction": request.instruction, "inputs": prediction.inputs}
     child.journal("policy", event | given | {"waypoints": waypoints, "seconds": time.monotonic() - began})

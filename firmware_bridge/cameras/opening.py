@@ -20,7 +20,7 @@ from firmware_bridge.sim.sensors import SimCameras
 def open_cameras(rig: Rig, robot: RobotSettings, pose_at: PoseAt) -> LiveCameras | SimulatedCameras:
     """Waits for no camera. After each `read`, `troubles` says by name which gave no picture, and why."""
     if rig.simulated:
-        return SimulatedCameras(rig, SimCameras(Client(robot.endpoint, robot.model)))
+        return SimulatedCameras(rig, SimCameras(Client(robot.endpoint, robot.model), (rig.height_m, rig.ahead_m)))
     return LiveCameras(rig, [Feed(camera, partial(_shots, camera, robot)) for camera in rig.cameras], pose_at)
 
 

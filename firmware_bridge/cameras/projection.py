@@ -16,6 +16,7 @@ Image = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 
 _NOWHERE = -10.0  # A place in no picture, which `remap` paints black.
+_MAX_STRIDE_PX = 1.5
 _MAX_OVERSAMPLING = 4
 
 
@@ -58,7 +59,7 @@ def _oversampling(lens: Lens | Equirectangular, size: Size) -> int:
     per_radian = (
         size[0] / math.tau if isinstance(lens, Equirectangular) else lens.intrinsics[0] * size[0] / lens.size[0]
     )
-    return min(math.ceil(per_radian / _focal(VIEW_PIXELS, FIELD_OF_VIEW) / 2), _MAX_OVERSAMPLING)
+    return min(math.ceil(per_radian / _focal(VIEW_PIXELS, FIELD_OF_VIEW) / _MAX_STRIDE_PX), _MAX_OVERSAMPLING)
 
 
 def _focal(pixels: int, field_of_view: float) -> float:
