@@ -10,7 +10,7 @@ from unitree_sdk2py.idl.unitree_api.msg import dds_ as api
 from unitree_sdk2py.rpc import internal as rpc
 
 from firmware_bridge.bodies import BodyName
-from firmware_bridge.cameras.presets import GO2_LENS
+from firmware_bridge.cameras.presets import GO2_ABOVE_BASE_M, GO2_AHEAD_M, GO2_LENS
 from firmware_bridge.cameras.projection import through_lens
 from firmware_bridge.geometry import Twist
 from firmware_bridge.unitree import topics
@@ -57,7 +57,7 @@ class Emulator:
     def __init__(self, endpoint: str, model: BodyName, emulation: Emulation) -> None:
         self.session = session = Session(emulation.interface)
         self._robot = robot = ROBOTS[model]
-        self._tap = Tap(endpoint)
+        self._tap = Tap(endpoint, camera=(robot.body.base_height_m + GO2_ABOVE_BASE_M, GO2_AHEAD_M))
         self._firmware = Go2Firmware(self._tap) if model == "go2" else G1Firmware(self._tap)
         self._reports = Reports(session, self._firmware)
         self._clouds = session.writer(robot.cloud)
