@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from appliance import locations
-from appliance.errors import InputError
+from appliance.errors import InputError, NavdError
 from appliance.link.settings import PlannerSettings
 from appliance.mission.settings import MissionSettings
 from appliance.recording.settings import RecordingSettings
@@ -59,6 +59,8 @@ def load_config(given: Path | None) -> Config:
             raise InputError(f"{file} is over {MAX_CONFIG_BYTES:,} bytes, so it is no configuration.")
         config = Config.model_validate(locations.read_toml(file))
     except OSError as error:
+        if isinstance(error, PermissionError) and file == locations.SERVICE_CONFIG.resolve():
+            raise NavdError("This user may not operate the service.", remedy=locations.JOIN_THE_GROUP) from None
         remedy = "Name the configuration with --config FILE or NAVD_CONFIG."
         raise InputError(f"Cannot read {file}: {error.strerror}.", remedy=remedy) from None
     except UnicodeDecodeError:
@@ -68,11 +70,21 @@ def load_config(given: Path | None) -> Config:
     except ValidationError as error:
         raise InputError(f"{file}: {' '.join(map(_explain, error.errors()))}") from None
 
-    config = config.model_copy(update={"cameras": config.cameras.beside(file.parent)})
-    policy = config.policy
+    try:
+        return _anchored(config, file)
+    except (ValueError, RuntimeError, OSError) as error:
+        raise InputError(f"{file} has a path that cannot be used: {str(error).rstrip('.')}.") from None
+
+
+def _anchored(config: Config, file: Path) -> Config:
+    """Relative paths start at the file."""
+    policy, estop = config.policy, config.estop
     if policy.engine is not None:
         policy = policy.model_copy(update={"engine": locations.beside(file, policy.engine)})
-    return config.model_copy(update={"state_dir": locations.beside(file, config.state_dir), "policy": policy})
+    if estop is not None:  # Its link is not followed, since a replugged device gets a new target.
+        estop = estop.model_copy(update={"device": file.parent / estop.device})
+    state_dir, cameras = locations.beside(file, config.state_dir), config.cameras.beside(file.parent)
+    return config.model_copy(update={"state_dir": state_dir, "policy": policy, "estop": estop, "cameras": cameras})
 
 
 def _explain(problem: ErrorDetails) -> str:

@@ -7,7 +7,12 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+SERVICE_HOME = Path("/opt/navd")
 SERVICE_CONFIG = Path("/etc/navd/navd.toml")
+SERVICE_STATE = Path("/var/lib/navd")
+SERVICE_RUNTIME = Path("/run/navd")
+PLANNER_SERVICE_STATE = Path("/var/lib/navd-planner")
+JOIN_THE_GROUP = "Operators are in the group navd: run `sudo adduser $USER navd`, and log in again. Anyone may stop."
 
 # Not TMPDIR or XDG_RUNTIME_DIR: a stop must find the daemon from any shell, and after its user has logged out.
 _RUNTIME_ROOT = Path("/tmp")
@@ -28,35 +33,53 @@ def beside(file: Path, path: Path | str) -> Path:
 
 
 class Runtime:
-    """The short folder that holds one daemon's sockets."""
+    """The short folder that holds one daemon's sockets.
+
+    That of a daemon run by hand is its user's alone. In the service's, anyone can reach the stop sockets, and the group
+    `navd` the API.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.api = folder / "api"
-        self.link = folder / "link"
         self.config_link = folder / "config"  # Points at the file that the daemon was started with.
         self.lock = folder / "lock"  # Held by every process of the daemon.
-        self.open_mission = folder / "mission.json"
+        self.private = folder / "private"  # For the daemon's own processes.
+        self.link = self.private / "link"
+        self.driving_note = self.private / "driving"
 
     @classmethod
     def of(cls, state_dir: Path) -> "Runtime":
+        if state_dir.resolve() == SERVICE_STATE.resolve():
+            return cls(SERVICE_RUNTIME)
         digest = hashlib.sha256(os.fsencode(state_dir.resolve())).hexdigest()[:16]
         return cls(_RUNTIME_ROOT / f"{_RUNTIME_PREFIX}{digest}")
 
     @classmethod
     def all(cls) -> list["Runtime"]:
-        return [cls(folder) for folder in _RUNTIME_ROOT.glob(f"{_RUNTIME_PREFIX}*") if os.access(folder, os.X_OK)]
+        folders = (SERVICE_RUNTIME, *_RUNTIME_ROOT.glob(f"{_RUNTIME_PREFIX}*"))
+        return [cls(folder) for folder in folders if os.access(folder, os.X_OK)]
+
+    @property
+    def is_service(self) -> bool:
+        return self.folder == SERVICE_RUNTIME
 
     def is_live(self) -> bool:
         try:
-            with self.lock.open() as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            lock = os.open(self.lock, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)  # Anyone can put a pipe in /tmp.
+        except OSError as error:
+            # Whoever could read the service's lock could hold it. But its folder lasts only while it runs.
+            return self.is_service and isinstance(error, PermissionError)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except OSError as error:
             return isinstance(error, BlockingIOError)
+        finally:
+            os.close(lock)
         return False
 
     def mailbox(self, process: str) -> Path:
-        return self.folder / f"{process}.requests"
+        return self.private / f"{process}.requests"
 
     def stop_socket(self, process: str) -> Path:
         return self.folder / f"{process}.stop"

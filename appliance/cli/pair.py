@@ -1,18 +1,32 @@
 """`navd pair`: the robot and its planner host each learn the other's public key. No secret ever travels."""
 
+import os
 from pathlib import Path
 
 import click
 
 from appliance.cli.common import config_option, emit, json_option
+from appliance.errors import NavdError
+from appliance.locations import PLANNER_SERVICE_STATE
 
 state_dir_option = click.option(
     "--state-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    default=lambda: click.get_app_dir("navd-planner"),
+    default=lambda: PLANNER_SERVICE_STATE if PLANNER_SERVICE_STATE.exists() else click.get_app_dir("navd-planner"),
     envvar="NAVD_PLANNER_STATE",
-    help="Where the planner host keeps its keys. Default: NAVD_PLANNER_STATE, else ~/.config/navd-planner.",
+    help="The planner host's keys. Default: NAVD_PLANNER_STATE, else its service's, else ~/.config/navd-planner.",
 )
+
+
+def _as_owner_of(state_dir: Path) -> Path:
+    """A key is private to whoever writes it, so that must be the user who will read it: under sudo, the service's."""
+    if state_dir.exists() and (found := state_dir.stat()).st_uid != os.geteuid():
+        if os.geteuid() != 0:
+            raise NavdError(f"The keys in {state_dir} belong to another user.", remedy="Run this with sudo.")
+        os.setgroups([])
+        os.setgid(found.st_gid)
+        os.setuid(found.st_uid)
+    return state_dir
 
 
 @click.group()
@@ -39,7 +53,7 @@ def planner(robot_key: str | None, name: str | None, replace: bool, state_dir: P
 
     if robot_key is None and (name is not None or replace):
         raise click.UsageError("--name and --replace go with a ROBOT_KEY.")
-    keys = PlannerKeys(state_dir)
+    keys = PlannerKeys(_as_owner_of(state_dir))
     added = None if robot_key is None else keys.trust(read_key("robot", robot_key), name, replace)
     own = spell_key("planner", keys.own().public)
     robots = {robot_name: spell_key("robot", key) for key, robot_name in keys.robots().items()}
@@ -63,7 +77,7 @@ def robot(planner_key: str | None, replace: bool, config_path: Path | None, as_j
     from appliance.config import load_config
     from appliance.link.keys import RobotKeys, read_key, spell_key
 
-    keys = RobotKeys(load_config(config_path).state_dir)
+    keys = RobotKeys(_as_owner_of(load_config(config_path).state_dir))
     if planner_key is not None:
         keys.trust(read_key("planner", planner_key), replace)
     own = spell_key("robot", keys.own().public)
@@ -86,5 +100,5 @@ def forget(name: str, state_dir: Path, as_json: bool) -> None:
     """On the planner host: stop trusting a robot. A running planner drops it within a second."""
     from appliance.link.keys import PlannerKeys
 
-    PlannerKeys(state_dir).forget(name)
+    PlannerKeys(_as_owner_of(state_dir)).forget(name)
     emit(as_json, {"forgotten": name}, f"{name} is no longer paired.")

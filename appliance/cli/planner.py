@@ -67,10 +67,10 @@ def serve(
     state_dir: Path,
 ) -> None:
     """Plan for every paired robot that dials in, until Ctrl-C or SIGTERM."""
-    import logging
     import signal
     import threading
 
+    from appliance.daemon.notifying import Notifier, start_logging
     from appliance.link.keys import PlannerKeys, Roster
     from appliance.link.settings import tcp_endpoint
     from appliance.planner.choice import choose_planner
@@ -84,8 +84,7 @@ def serve(
     planner = choose_planner(provider, model, base_url, effort, deadline_s, picture_budget)
     keys = PlannerKeys(state_dir)
 
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("appliance").setLevel(logging.INFO)
+    start_logging("planner", identifier="navd-planner")
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
@@ -93,9 +92,12 @@ def serve(
     server = PlannerServer(planner, listen, ServerKeys(keys.own(), roster.admits), roster.name_of)
     robots = ", ".join(roster.names) or f"none yet in {state_dir}; `navd pair planner` adds one, with no restart"
     note(f"Listening on {server.endpoint}. Planner: {planner.name}. Paired robots: {robots}.")
+    systemd = Notifier()
+    systemd.ready()
     try:
         while not stopping.is_set():
             server.step()
+            systemd.alive(lambda: f"Planning with {planner.name}.")
     finally:
         server.close()
 

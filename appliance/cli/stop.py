@@ -46,4 +46,6 @@ def _daemons(config_path: Path | None) -> list[Runtime]:
     except Exception:  # However the file is broken, the stop goes out.
         return live
     # The file may have been edited since its daemon started.
-    return [daemon for daemon in live if daemon.folder == named.folder or daemon.config_link.resolve() == file]
+    meant = [daemon for daemon in live if daemon.folder == named.folder or daemon.config_link.resolve() == file]
+    # The service runs on a copy, and a shell may still name the file that it was installed from.
+    return meant or [daemon for daemon in live if daemon.is_service]

@@ -1,7 +1,6 @@
 """What every child of the watchdog has, and its entry point."""
 
 import importlib
-import logging
 import os
 import signal
 import sys
@@ -11,13 +10,13 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from appliance.config import Config
+from appliance.daemon.notifying import start_logging
 from appliance.daemon.processes import PROCESSES, Process
 from appliance.daemon.realtime import enter_realtime
 from appliance.errors import NavdError
 from appliance.ipc.bus import Bus
 from appliance.topics import channels
 from appliance.topics.messages import Event, Pulse
-from firmware_bridge.bodies import BODIES
 from firmware_bridge.errors import BridgeError
 
 ORPHANED_AFTER_NS = 5_000_000_000  # Of the watchdog's silence.
@@ -49,7 +48,7 @@ class Child:
     def __init__(self, process: Process, inheritance: Inheritance) -> None:
         self.config = inheritance.config
         self.runtime = self.config.runtime
-        self.body = BODIES[self.config.robot.model]
+        self.body = self.config.robot.body
         self.api_descriptor = inheritance.api_descriptor
         self.bus = Bus(inheritance.descriptors)
         self.journal = EventLog(self.bus, process.name)
@@ -87,13 +86,8 @@ class Child:
         self._dismissed = True
 
 
-def log_to_stderr(process: str) -> None:
-    logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {process}: %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("httpx").setLevel(logging.WARNING)
-
-
 def main(name: str, inheritance: str) -> None:
-    log_to_stderr(name)
+    start_logging(name)
     process = next(process for process in PROCESSES if process.name == name)
     os.nice(process.niceness)
     child = Child(process, Inheritance.model_validate_json(inheritance))

@@ -41,7 +41,7 @@ class ControlLoop:
         self._reports = bus.writer(channels.REPORT)
         self._ticks = bus.writer(channels.TICKS)
         self._snapshots = bus.writer(channels.SNAPSHOTS)
-        self._stops = Mailbox(child.runtime.stop_socket("control"))
+        self._stops = Mailbox(child.runtime.stop_socket("control"), public=True)
         self._requests = Mailbox(child.runtime.mailbox("control"))
         _REQUEST.warm_up()
         for channel in (channels.BODY, channels.CONDITION, channels.WIRE, channels.LIMITS, channels.MANDATE):

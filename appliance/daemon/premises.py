@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 from appliance.config import Config
 from appliance.errors import InputError, NavdError
-from appliance.locations import Runtime
+from appliance.locations import SERVICE_RUNTIME, SERVICE_STATE, Runtime
 
 VACATING_S = 4.0  # The children of a killed watchdog stop the robot before they exit.
 
@@ -26,24 +26,39 @@ class Premises(NamedTuple):
 @contextlib.contextmanager
 def occupy(config: Config, config_file: Path) -> Iterator[Premises]:
     runtime = config.runtime
+    _match_service(runtime)
     try:
         config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         config.recordings.mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot use {error.filename} for state: {error.strerror}.") from None
-    _make_private(runtime.folder)
+    if not runtime.is_service:
+        _make_private(runtime.folder)
     with runtime.lock.open("a") as lock, socket.socket(socket.AF_UNIX) as api:
         _take(lock, runtime, config.state_dir)
+        shutil.rmtree(runtime.private, ignore_errors=True)
         for leftover in runtime.folder.iterdir():
             if leftover != runtime.lock:
                 leftover.unlink()
+        runtime.private.mkdir(mode=0o700)
         runtime.config_link.symlink_to(config_file)
         api.bind(str(runtime.api))
         api.listen()
         try:
             yield Premises(lock, api)
         finally:
-            shutil.rmtree(runtime.folder, ignore_errors=True)
+            if not runtime.is_service:  # systemd removes that one, after its own stop.
+                shutil.rmtree(runtime.folder, ignore_errors=True)
+
+
+def _match_service(runtime: Runtime) -> None:
+    """The state folder decides where a stop is sent, so the service has this one, and nobody else does."""
+    is_the_service = os.environ.get("RUNTIME_DIRECTORY") == str(SERVICE_RUNTIME)
+    if runtime.is_service and not is_the_service:
+        raise InputError(f"{SERVICE_STATE} belongs to the service.", remedy="Run `sudo systemctl start navd`.")
+    if is_the_service and not runtime.is_service:
+        remedy = "Set state_dir to that again. To use another disk, mount it there."
+        raise InputError(f"The service keeps its state in {SERVICE_STATE}.", "The daemon did not start.", remedy)
 
 
 def _make_private(folder: Path) -> None:

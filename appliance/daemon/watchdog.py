@@ -9,8 +9,10 @@ from collections.abc import Callable
 
 from appliance.config import Config
 from appliance.control.ticks import Request
+from appliance.daemon.aftermath import BRAKING_S, DrivingNote
 from appliance.daemon.child import EventLog, Inheritance
 from appliance.daemon.mark import Mark, MarkKeeper, causes_at_boot, mark_file
+from appliance.daemon.notifying import Notifier
 from appliance.daemon.premises import Premises
 from appliance.daemon.processes import WATCHDOG_PRIORITY, processes_for
 from appliance.daemon.realtime import enter_realtime
@@ -29,7 +31,6 @@ from firmware_bridge.geometry import STILL
 from firmware_bridge.interfaces import Bridge
 
 PERIOD_S = 0.02
-BRAKING_S = 2.0
 PARTING_S = 3.0
 
 # The mission writes its result before the console that serves it goes, and the recorder sees everything to the end.
@@ -55,7 +56,7 @@ class Watchdog:
         self._reports = bus.reader(channels.REPORT)
         self._conditions = bus.reader(channels.CONDITION)
         self._journal = EventLog(bus, "watchdog")
-        self._stops = mailbox.Mailbox(self._runtime.stop_socket("watchdog"))
+        self._stops = mailbox.Mailbox(self._runtime.stop_socket("watchdog"), public=True)
         self._unanswered: list[mailbox.Letter] = []
         for codec in (channels.REPORT.codec, channels.CONDITION.codec, channels.PULSES["control"].codec):
             codec.warm_up()
@@ -65,6 +66,8 @@ class Watchdog:
         self._keeper = MarkKeeper(mark_file(config.state_dir), Mark(causes) if causes else None)
         self._mark_is_true = True
         self._marked: Stamp | None = None
+        self._driving_note = DrivingNote(self._runtime, config.robot)
+        self._systemd = Notifier()
 
         self._realtime = enter_realtime(WATCHDOG_PRIORITY)
         self._brake = bridge.brake()
@@ -105,8 +108,10 @@ class Watchdog:
             self._brake.stop()
         if self._ward("control").is_ready and (report := self._reports.news()):
             self._custody.hear(report)
+        self._driving_note.keep(self._is_braking() or self._is_in_charge())  # Before the mark, which lets it arm.
         self._keep_mark()
         self._publish_roster()
+        self._systemd.alive(self._summary)
         now, then = time.monotonic(), self._stepped
         self._stepped = now
         return now - then
@@ -139,6 +144,14 @@ class Watchdog:
         if self._ready_ns is None and not wanting and len(failures) == len(missing):
             self._ready_ns = time.monotonic_ns()
             log.info("Ready, and %s.", "latched" if self._custody.causes else "disarmed")
+            self._systemd.ready()
+
+    def _summary(self) -> str:
+        report, condition = self._custody.report, self._conditions.latest()
+        if report is None or self._ready_ns is None:
+            return f"Waiting for {', '.join(ward.process.name for ward in self._wards if not ward.is_ready)}."
+        why_deaf = [f"Robot: {condition.mode}."] if condition and condition.deaf and condition.mode else []
+        return " ".join([f"{report.mode.capitalize()}.", *why_deaf, *(FAULTS[code].message for code in report.faults)])
 
     def _supervise(self, step_s: float) -> None:
         driving = self._custody.report is not None and self._custody.report.sent != STILL
@@ -168,10 +181,13 @@ class Watchdog:
 
     def _brake_if_moving(self) -> None:
         """A robot that navd is not driving belongs to the hand remote, and is sent nothing."""
-        report = self._custody.report
-        if report and (report.mode in (Mode.ARMED, Mode.RUNNING) or report.commanding):
+        if self._is_in_charge():
             self._brake.stop()
             self._braking_until = time.monotonic() + BRAKING_S
+
+    def _is_in_charge(self) -> bool:
+        report = self._custody.report
+        return report is not None and (report.mode in (Mode.ARMING, Mode.ARMED, Mode.RUNNING) or report.commanding)
 
     def _is_braking(self) -> bool:
         return time.monotonic() < self._braking_until
@@ -190,6 +206,7 @@ class Watchdog:
 
     def _shut_down(self) -> None:
         log.info("Stopping.")
+        self._systemd.stopping()
         self._leaving = True
         for ward in self._wards:
             ward.stop_watching()

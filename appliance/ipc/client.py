@@ -1,5 +1,6 @@
 """The operator API's client. It uses the standard library's HTTP, which loads in a fraction of httpx's time."""
 
+import base64
 import contextlib
 import http.client
 import json
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from appliance.errors import InputError, NavdError
-from appliance.locations import Runtime
+from appliance.locations import JOIN_THE_GROUP, Runtime
 
 TIMEOUT_S = 20.0
 
@@ -26,9 +27,19 @@ class Client:
     def status(self) -> Document:
         return self._one("GET", "/v1/status")
 
-    def act(self, verb: str) -> Document:
-        """`clear`, `arm`, `resume`, `stand`, `sit`, `disarm` or `cancel`. Returns the status afterwards."""
-        return self._one("POST", f"/v1/{verb}", {} if verb in ("disarm", "cancel") else self._stamped())
+    def act(self, verb: str, stamp: list[int] | None = None) -> Document:
+        """`clear`, `arm`, `resume`, `stand`, `sit`, `stop`, `disarm` or `cancel`. Returns the status afterwards.
+
+        With the `stamp` of an earlier status, the request is as old as that status.
+        """
+        if verb in ("stop", "disarm", "cancel"):
+            return self._one("POST", f"/v1/{verb}", {})
+        return self._one("POST", f"/v1/{verb}", {"stamp": stamp} if stamp else self._stamped())
+
+    def terrain(self) -> bytes | None:
+        """The newest grid, for `Grid.from_bytes`."""
+        encoded = self._one("GET", "/v1/terrain")["grid"]
+        return base64.b64decode(encoded) if encoded else None
 
     def views(self) -> Document:
         """`views`, exposed after this call, in base64 of their codec or else None; and the cameras' `troubles`."""
@@ -75,9 +86,11 @@ class Client:
                     raise kind(problem["error"], problem["robot"], problem["remedy"])
                 yield from map(json.loads, response)
         except (FileNotFoundError, ConnectionRefusedError):
-            raise Unreachable("The daemon is not running.", remedy="Start it with `navd run`.") from None
+            starter = "sudo systemctl start navd" if self._runtime.is_service else "navd run"
+            raise Unreachable("The daemon is not running.", remedy=f"Start it with `{starter}`.") from None
         except PermissionError:
-            raise Unreachable("The daemon belongs to another user.", remedy="Run this as that user.") from None
+            remedy = JOIN_THE_GROUP if self._runtime.is_service else "Run this as that user."
+            raise Unreachable("The daemon belongs to another user.", remedy=remedy) from None
         except (OSError, http.client.HTTPException, json.JSONDecodeError):
             remedy = "To stop the robot, run `navd stop`, which takes another route."
             raise Unreachable("The daemon did not answer.", remedy=remedy) from None

@@ -5,6 +5,7 @@ and with a full disk. `navd stop` relies on this module, so it imports almost no
 """
 
 import contextlib
+import os
 import select
 import socket
 from pathlib import Path
@@ -31,10 +32,12 @@ class Letter(NamedTuple):
 
 
 class Mailbox:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, public: bool = False) -> None:
         path.unlink(missing_ok=True)
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         self._socket.bind(str(path))
+        if public:  # To whoever can enter its folder.
+            path.chmod(0o666)
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -44,8 +47,16 @@ class Mailbox:
         with contextlib.suppress(BlockingIOError):
             while len(letters) < _LETTERS_PER_LOOK:
                 payload, fds, _, _ = socket.recv_fds(self._socket, MAX_LETTER_BYTES, 1)
-                letters.append(Letter(payload, socket.socket(fileno=fds[0]) if fds else None))
+                letters.append(Letter(payload, _as_socket(fds[0]) if fds else None))
         return letters
+
+
+def _as_socket(descriptor: int) -> socket.socket | None:
+    try:
+        return socket.socket(fileno=descriptor)
+    except OSError:  # The request still counts.
+        os.close(descriptor)
+        return None
 
 
 def post(path: Path, request: object) -> socket.socket | None:
