@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from appliance.control.polyline import Polyline
 from appliance.mission import places
+from appliance.mission.detours import Leeway, length_m, stretch
 from appliance.mission.memory import STEP_M, Spot
 from appliance.mission.nodes import REVISIT_M, Node
 from appliance.mission.outcomes import ARRIVED, OUT_OF_STEPS, Halt, Outcome
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
 from appliance.mission.tools import NavigateToNode, Refusal
-from appliance.mission.walking import ARRIVED_WITHIN_M, Leeway, Walker, come_to_rest, length_m, stretch
+from appliance.mission.walking import ARRIVED_WITHIN_M, Walker, come_to_rest
 from firmware_bridge.geometry import Point, Pose
 
 ANCHOR_BEYOND_M = 0.4
@@ -79,9 +80,9 @@ def retrace(
     line = Polyline.through(way)
     points = stretch(line, 0.0, most_m) if line else ()
     cut_short = line is not None and line.length_m > most_m
-    leeway = Leeway(0.35 * length_m(points) + 2.0, may_back_out=True)
-    with Walker(situation, holder, length_m(points) + leeway.extra_m, math.tau) as walker:
-        halt = yield from walker.walk(points, None if cut_short else final_yaw, leeway)
+    leeway = Leeway(0.35 * length_m(points) + 2.0, shift_m=1.0)
+    with Walker(situation, holder, length_m(points), math.tau, leeway) as walker:
+        halt = yield from walker.walk(points, None if cut_short else final_yaw)
     yield from come_to_rest(situation)
     return OUT_OF_STEPS if halt.arrived and cut_short else halt
 

@@ -21,7 +21,7 @@ from appliance.mission.threads import Job
 from appliance.mission.tools import JudgeRoute, NavigateByInstruction
 from appliance.mission.walking import second_look
 from appliance.safety.authority import Grant
-from firmware_bridge.interfaces import Views
+from firmware_bridge.interfaces import NOT_FITTED, Views
 
 ARRIVAL_STREAK = 2
 BLOCKED_STREAK_FOR_REVIEW = 2
@@ -192,14 +192,7 @@ class Driver:
     def _ask(self, grant: Grant, step_s: float) -> Halt | None:
         if (views := self._history.unused_views(self._granted_ns)) is None:
             self._blind_s += step_s
-            if self._blind_s >= NO_VIEWS_S:
-                views = self._situation.views()
-                missing = (views and views.lost) or {"front": missing_views(self._situation, views).get("front", "")}
-                causes = "; ".join(f"{name}: {why}" for name, why in missing.items())
-                return Halt(
-                    Outcome.NO_VIEWS, f"The VLA had no pictures for {NO_VIEWS_S:g} s, and cannot drive ({causes})."
-                )
-            return None
+            return self._blinded() if self._blind_s >= NO_VIEWS_S else None
         self._blind_s = 0.0
         moved = self._history.is_a_step_on(views.pose)
         at_rest = not moved and self._situation.robot.report().at_rest
@@ -210,6 +203,11 @@ class Driver:
         if moved:
             self._count_step(views)
         return None
+
+    def _blinded(self) -> Halt:
+        missing = missing_views(self._situation, self._situation.views())
+        causes = [f"Its {name} view: {why}." for name, why in missing.items() if why != NOT_FITTED or name == "front"]
+        return Halt(Outcome.NO_VIEWS, " ".join(["The VLA gets no fresh pictures, so it cannot drive.", *causes[:1]]))
 
     def _act_on(self, question: Question, answer: Prediction) -> Halt | None:
         situation = self._situation

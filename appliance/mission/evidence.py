@@ -156,8 +156,7 @@ def _observed_map(situation: Situation) -> Reply:
         "metres_per_pixel": round(frame.metres_per_pixel, 4),
         "revisiting_earlier_position": memory.revisiting(),
     }
-    legend = "Map: ground is pale, obstacles are dark, drops are violet, stairs are green, and the checker is unseen."
-    return Reply(status, (Text(text=legend), pictures.encoded(image)))
+    return Reply(status, (pictures.encoded(image),))
 
 
 def _clearances(situation: Situation, pose: Pose) -> list[Clearance]:
@@ -168,7 +167,7 @@ def _clearances(situation: Situation, pose: Pose) -> list[Clearance]:
 
 
 def _label(situation: Situation, views: Views, index: int, clearance: Clearance) -> tuple[str, ...]:
-    x, y = map_xy(views.pose.xy, situation.memory.origin)
+    x, y = (round(metres, 1) + 0.0 for metres in map_xy(views.pose.xy, situation.memory.origin))
     word = "bearing" if situation.settings.display == "bearings" else "turn"
     then = "or more" if clearance.ended_by == _ENDED_BY[Cell.GROUND] else f"to {clearance.ended_by}"
     return (

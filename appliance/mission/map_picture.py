@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from appliance.mission.memory import RouteMemory
@@ -19,9 +20,11 @@ SMALLEST_M = 6.0
 CHECKER_PX = 12
 CHECKER_GREYS = (16, 28)  # Darker than any cell that has been seen.
 START_BLUE, NOW_RED = (40, 110, 255), (240, 40, 40)
+OBSTACLE_BLUE = (70, 125, 175)
 DROP_VIOLET = (190, 70, 220)
 STAIRS_GREEN = (40, 190, 110)
-UNCOLOURED_GREY = 128
+UNCOLOURED_GREY = 170
+KEY_WIDTH_PX, KEY_HEIGHT_PX = 600, 32
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,15 @@ def draw_map(observed: ObservedMap, memory: RouteMemory) -> tuple[Image.Image, M
     columns, rows = (np.arange(size) // CHECKER_PX for size in frame.size_px)
     image = Image.fromarray(np.array(CHECKER_GREYS, np.uint8)[np.add.outer(rows, columns) % 2]).convert("RGB")
 
-    tile_m = TILE_CELLS * observed.resolution_m
+    tile_m, usual_floor = TILE_CELLS * observed.resolution_m, _usual_floor(observed)
     shrinks = frame.metres_per_pixel > observed.resolution_m
     for (tile_x, tile_y), tile in observed.tiles.items():
         left, top = frame.pixel((tile_x * tile_m, (tile_y + 1) * tile_m))
         right, bottom = frame.pixel(((tile_x + 1) * tile_m, tile_y * tile_m))
         size = max(right - left, 1), max(bottom - top, 1)
-        patch = _tile_image(tile).resize(size, Image.Resampling.BOX if shrinks else Image.Resampling.NEAREST)
+        patch = _tile_image(tile, usual_floor).resize(
+            size, Image.Resampling.BOX if shrinks else Image.Resampling.NEAREST
+        )
         image.paste(patch, (left, top), patch)
 
     draw = ImageDraw.Draw(image)
@@ -61,11 +66,12 @@ def draw_map(observed: ObservedMap, memory: RouteMemory) -> tuple[Image.Image, M
         colour = tuple(round(blue + share * (red - blue)) for blue, red in zip(START_BLUE, NOW_RED, strict=True))
         draw.line([frame.pixel(start), frame.pixel(end)], colour, 4)
     for node in memory.graph.nodes.values():
-        draw.circle(frame.pixel(node.xy), 12, AMBER, PAPER, 2)
-        draw.text(frame.pixel(node.xy), str(node.id), PAPER, font(16 if node.id < 100 else 12), anchor="mm")
+        under_robot = math.dist(node.xy, memory.pose.xy) < 18 * frame.metres_per_pixel
+        badge = frame.pixel(memory.pose.compose(Pose(-22 * frame.metres_per_pixel)).xy if under_robot else node.xy)
+        draw.circle(badge, 12, AMBER, PAPER, 2)
+        draw.text(badge, str(node.id), PAPER, font(16 if node.id < 100 else 12), anchor="mm")
     _draw_robot(draw, frame, memory.pose)
-    _draw_scale(draw, frame)
-    return image, frame
+    return _with_key(image, frame, usual_floor), frame
 
 
 def _frame(observed: ObservedMap, route: list[Point]) -> MapFrame:
@@ -78,10 +84,19 @@ def _frame(observed: ObservedMap, route: list[Point]) -> MapFrame:
     return MapFrame(centre_x - width_m / 2, centre_y + height_m / 2, scale, size_px)
 
 
-def _tile_image(tile: Tile) -> Image.Image:
-    """Camera colours, lightened for ground and darkened for obstacles, so that a pale wall shows on a pale floor."""
-    seen = np.where(np.isfinite(tile.coloured_from_m)[..., None], tile.colours, UNCOLOURED_GREY)
-    colours = np.where((tile.cells == Cell.GROUND)[..., None], 135 + seen * 0.47, 50 + seen * 0.25)
+def _usual_floor(observed: ObservedMap) -> NDArray[np.float64]:
+    """The colour for floor that only the LiDAR has seen, so that it does not read as another kind of thing."""
+    samples = [
+        tile.colours[::4, ::4][((tile.cells == Cell.GROUND) & np.isfinite(tile.coloured_from_m))[::4, ::4]]
+        for tile in observed.tiles.values()
+    ]
+    return np.asarray(np.vstack([*samples, [UNCOLOURED_GREY] * 3]).mean(axis=0))
+
+
+def _tile_image(tile: Tile, usual_floor: NDArray[np.float64]) -> Image.Image:
+    """Floor is in camera colours, lightened. A wall must never be taken for the unseen, so it is tinted blue."""
+    seen = np.where(np.isfinite(tile.coloured_from_m)[..., None], tile.colours, usual_floor)
+    colours = np.where((tile.cells == Cell.GROUND)[..., None], 135 + seen * 0.47, OBSTACLE_BLUE + (seen - 128) * 0.2)
     colours[tile.cells == Cell.DROP] = DROP_VIOLET
     colours[tile.cells == Cell.STAIRS] = STAIRS_GREEN
     opacity = 255 * (tile.cells != Cell.UNKNOWN)
@@ -94,8 +109,21 @@ def _draw_robot(draw: ImageDraw.ImageDraw, frame: MapFrame, pose: Pose) -> None:
     draw.polygon([frame.pixel(corner.xy) for corner in corners], NOW_RED, INK, 2)
 
 
-def _draw_scale(draw: ImageDraw.ImageDraw, frame: MapFrame) -> None:
-    length_m = 10 ** math.floor(math.log10(max(frame.extent_m) / 4))
-    right, bottom = 12 + length_m / frame.metres_per_pixel, frame.size_px[1] - 14
-    draw.line([(12, bottom), (right, bottom)], INK, 3)
-    draw.text((right + 8, bottom), f"{length_m} m", INK, font(15), anchor="lm")
+def _with_key(image: Image.Image, frame: MapFrame, usual_floor: NDArray[np.float64]) -> Image.Image:
+    """The scale and the colours, in a margin below, so that pixel coordinates hold."""
+    sheet = Image.new("RGB", (max(image.width, KEY_WIDTH_PX), image.height + KEY_HEIGHT_PX), PAPER)
+    sheet.paste(image)
+    draw, middle = ImageDraw.Draw(sheet), image.height + KEY_HEIGHT_PX // 2
+    floor = tuple(round(135 + shade * 0.47) for shade in usual_floor)
+    entries = {"floor": floor, "obstacle": OBSTACLE_BLUE, "drop": DROP_VIOLET, "stairs": STAIRS_GREEN}
+    left = 12.0
+    for name, colour in (entries | {"unseen": (CHECKER_GREYS[0],) * 3}).items():
+        draw.rectangle([left, middle - 7, left + 14, middle + 7], colour, "grey")
+        draw.text((left + 20, middle), name, INK, font(15), anchor="lm")
+        left += 34 + draw.textlength(name, font(15))
+    lengths_m = (digit * 10**power for power in range(4) for digit in (1, 2, 5))
+    length_m = max((metres for metres in lengths_m if metres <= 130 * frame.metres_per_pixel), default=1)
+    start = sheet.width - 12 - length_m / frame.metres_per_pixel
+    draw.line([(start, middle), (sheet.width - 12, middle)], INK, 3)
+    draw.text((start - 8, middle), f"{length_m} m", INK, font(15), anchor="rm")
+    return sheet

@@ -97,7 +97,7 @@ class Mission:
         """One line of progress, for people."""
         threads = self.threads
         if self.ending:
-            doing = self.ending.outcome
+            doing: str = self.ending.outcome
         elif self._situation.paused:
             doing = "paused"
         elif self._situation.retreating:

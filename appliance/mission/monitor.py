@@ -111,10 +111,8 @@ class Monitor:
 
     def _keep_map(self) -> None:
         situation, pose, last = self._situation, self._situation.pose, self._mapped_at
-        moved = (
-            last is None or pose.distance_to(last) >= MAP_EVERY_M or abs(wrap(pose.yaw - last.yaw)) >= MAP_EVERY_TURN
-        )
-        if moved and situation.terrain():
+        near = last and pose.distance_to(last) < MAP_EVERY_M and abs(wrap(pose.yaw - last.yaw)) < MAP_EVERY_TURN
+        if not near and situation.terrain():
             self._mapped_at = pose
             situation.grow_map(situation.views())
         if self._stores_views:

@@ -133,7 +133,7 @@ class Motion:
 
 def _side(requested: Twist) -> str:
     if requested.speed == 0:
-        return "where the turn would swing the body"
+        return "where the body would swing in the turn"
     return "behind" if requested.vx < 0 else "ahead"
 
 

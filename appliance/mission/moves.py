@@ -3,12 +3,13 @@
 import math
 
 from appliance.mission import places
+from appliance.mission.detours import NO_LEEWAY, Leeway
 from appliance.mission.memory import STEP_M
 from appliance.mission.outcomes import ARRIVED, OUT_OF_STEPS, Halt, Outcome
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
 from appliance.mission.tools import NavigatePrimitive, NavigateRelative
-from appliance.mission.walking import NO_LEEWAY, Leeway, Walker, come_to_rest
+from appliance.mission.walking import Walker, come_to_rest
 from appliance.terrain.paths import nearest_obstacle_m
 from firmware_bridge.geometry import Pose, wrap
 
@@ -33,15 +34,15 @@ class Moves:
         grid, way = situation.terrain(), turn + math.pi * call.backwards
         obstacle_m = nearest_obstacle_m(grid, situation.pose, way, math.radians(10)) if grid else None
 
-        with Walker(situation, call.tool_name, distance_m + leeway.extra_m, abs(turn)) as walker:
+        with Walker(situation, call.tool_name, distance_m, abs(turn), leeway) as walker:
             start, first_index = situation.pose, memory.first_index
-            halt = yield from self._turn_and_walk(walker, turn, -distance_m if call.backwards else distance_m, leeway)
+            halt = yield from self._turn_and_walk(walker, turn, -distance_m if call.backwards else distance_m)
         yield from come_to_rest(situation)
         if halt.arrived and distance_m < call.distance_m:
             halt = OUT_OF_STEPS
 
         walked_m = situation.tally.walked_m if distance_m else 0.0
-        detoured = walker.detour_m and memory.first_index == first_index
+        detoured = walker.has_left_line and memory.first_index == first_index
         detour_m = max(walked_m - situation.pose.distance_to(start), 0.0) if detoured else 0.0
         situation.charge_walk(walked_m)
         return Reply(
@@ -68,21 +69,21 @@ class Moves:
                     halt = OUT_OF_STEPS
                     break
                 situation.spent.steps += situation.veto is None
-                halt = yield from self._turn_and_walk(walker, turn, distance_m, NO_LEEWAY)
+                halt = yield from self._turn_and_walk(walker, turn, distance_m)
                 if not halt.arrived:
                     break
                 done += 1
         yield from come_to_rest(situation)
         return Reply(halt.status() | {"actions_done": done, "blocked": halt.outcome is Outcome.BLOCKED})
 
-    def _turn_and_walk(self, walker: Walker, turn: float, forward_m: float, leeway: Leeway) -> Job[Halt]:
+    def _turn_and_walk(self, walker: Walker, turn: float, forward_m: float) -> Job[Halt]:
         start = self._reckoned_pose().compose(Pose(yaw=turn))
         goal, halt = start.compose(Pose(forward_m)), ARRIVED
         self._intended = None
         if turn:
             halt = yield from walker.turn(start.yaw, turn)
         if halt.arrived and abs(forward_m) >= SHORTEST_WALK_M:
-            halt = yield from walker.walk((start.xy, goal.xy), goal.yaw, leeway, backwards=forward_m < 0)
+            halt = yield from walker.walk((start.xy, goal.xy), goal.yaw, backwards=forward_m < 0)
         if halt.arrived:
             self._intended = goal
         return halt
@@ -96,4 +97,4 @@ class Moves:
 
     def _leeway(self, distance_m: float) -> Leeway:
         aside_m = FIELD_ASIDE_M if self._situation.settings.profile == "field" else math.inf
-        return Leeway(0.35 * distance_m + 0.3, aside_m, over_unseen=True)
+        return Leeway(0.35 * distance_m + 0.3, aside_m)

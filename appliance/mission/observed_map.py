@@ -23,6 +23,7 @@ NEAREST_COLOUR_M = 0.5  # Any nearer, and the picture may show the robot itself.
 FARTHEST_COLOUR_M = 6.0
 SIGHT_LINES = 240
 WALL_DEPTH_M = 0.15
+STRAY_CELLS = 16
 MOST_TILES = 600  # About 6,000 m². Beyond that, what was seen longest ago is forgotten.
 
 Window = tuple[slice, slice]
@@ -55,11 +56,11 @@ class ObservedMap:
         return sum(int(np.count_nonzero(tile.cells)) for tile in self.tiles.values()) * self.resolution_m**2
 
     def seen_corners(self) -> NDArray[np.float64]:
-        """Points in the odometry frame whose bounding box is that of everything seen."""
+        """Points in the odometry frame whose bounding box is that of all the floor seen."""
         corners = []
         for key, tile in self.tiles.items():
-            seen = np.argwhere(tile.cells) + np.array(key) * TILE_CELLS
-            corners += [seen.min(axis=0), seen.max(axis=0) + 1]
+            seen = np.argwhere(tile.cells == Cell.GROUND) + np.array(key) * TILE_CELLS
+            corners += [seen.min(axis=0), seen.max(axis=0) + 1] if len(seen) > STRAY_CELLS else []
         return np.array(corners, dtype=np.float64).reshape(-1, 2) * self.resolution_m
 
     def merge(self, grid: Grid, views: Views | None) -> None:
@@ -71,7 +72,7 @@ class ObservedMap:
             known = cells != Cell.UNKNOWN
             if not known.any():
                 continue
-            tile = self.tiles[key] = self.tiles.pop(key, None) or Tile()
+            tile = self.tiles[key] = self.tiles.pop(key) if key in self.tiles else Tile()
             tile.packed = ""
             tile.coloured_from_m[in_tile][known & (cells != tile.cells[in_tile])] = np.inf
             tile.cells[in_tile][known] = cells[known]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from appliance.control.orders import Path
 from appliance.control.polyline import Polyline
+from appliance.mission.detours import first_barrier, length_m
 from appliance.mission.history import STEP_TURN
 from appliance.mission.memory import STEP_M
-from appliance.mission.walking import first_barrier, length_m
 from appliance.terrain.grid import Grid
 from appliance.terrain.paths import route
 from firmware_bridge.bodies import Body

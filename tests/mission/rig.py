@@ -1,8 +1,10 @@
 """A mission on the real control, gate and terrain cores, with the test as its planner and a scripted VLA."""
 
+import dataclasses
 import itertools
 import json
 import math
+from types import MappingProxyType
 
 import numpy as np
 
@@ -11,9 +13,10 @@ from appliance.link.messages import Picture, Review, ToolCall
 from appliance.mission.mission import Mission
 from appliance.mission.ports import Prediction
 from appliance.mission.settings import MissionSettings
+from appliance.terrain.grid import Cell, Grid
 from firmware_bridge.bodies import GO2
 from firmware_bridge.geometry import Pose, Twist
-from firmware_bridge.interfaces import Views
+from firmware_bridge.interfaces import VIEW_NAMES, Views
 from sim_shim.scenery.box_world import BoxWorld
 from sim_shim.scenery.boxes import floor, wall
 from sim_shim.simulator import Simulator
@@ -29,15 +32,50 @@ def room(x=(-3, 7), y=(-3, 3), *inside):
 
 
 class BlankCameras(Simulator):
-    """Rendering is most of the simulator's cost, and few tests look at the scene."""
+    """Rendering is dear, and few tests look at the scene."""
 
     covered = False
+    absent = MappingProxyType({})
 
     def views(self):
         if not self.covered:
-            images = tuple(np.full((32, 32, 3), 60 * index, np.uint8) for index in range(4))
-            self._views = Views(self.now_ns, self.state().pose, images, math.radians(120), 0.5)
+            shades = [0 if name in self.absent else 50 + 60 * index for index, name in enumerate(VIEW_NAMES)]
+            images = tuple(np.full((32, 32, 3), shade, np.uint8) for shade in shades)
+            self._views = Views(self.now_ns, self.state().pose, images, math.radians(120), 0.5, absent=self.absent)
         return self._views
+
+
+class Survey:
+    """In place of LiDAR and mapper, the true plan of a level world, for tests in which seeing plays no part."""
+
+    ready = True
+    CELLS, CELL_M = 200, 0.05
+
+    def __init__(self, simulator):
+        self._simulator, self._drawn_at = simulator, None
+        simulator.cloud = lambda: simulator.now_ns // 5_000_000 % 10 == 0
+
+    def vouch(self, pose):
+        pass
+
+    def integrate(self, cloud):
+        pose = self._simulator.state().pose
+        if self._drawn_at is None or pose.distance_to(self._drawn_at) > 1:
+            self._drawn_at, self._grid = pose, self._draw(pose)
+
+    def grid(self):
+        return dataclasses.replace(self._grid, stamp_ns=self._simulator.now_ns)
+
+    def _draw(self, pose):
+        origin = tuple((round(metres / self.CELL_M) - self.CELLS // 2) * self.CELL_M for metres in pose.xy)
+        xs, ys = (np.indices((self.CELLS, self.CELLS)) + 0.5) * self.CELL_M + np.reshape(origin, (2, 1, 1))
+        cells = np.zeros(xs.shape, np.uint8)
+        for box in self._simulator.world.boxes:
+            x, y, yaw = pose.compose(self._simulator.true_pose.relative(box.centre))
+            local = (xs - x + 1j * (ys - y)) * np.exp(-1j * yaw)
+            inside = (abs(local.real) <= box.length_m / 2) & (abs(local.imag) <= box.width_m / 2)
+            cells[inside] = np.maximum(cells[inside], Cell.OBSTACLE if box.top_m > 0.05 else Cell.GROUND)
+        return Grid(0, origin, self.CELL_M, cells, np.zeros(cells.shape, np.float16))
 
 
 def arc(forward_m, turn=0.0):
@@ -88,9 +126,15 @@ class ScriptedPolicy:
 
 
 class Rig:
-    def __init__(self, world=None, body=GO2, policy=None, simulator=BlankCameras, start=None, seed=0, **settings):
-        self.simulator = simulator(world or room(), body, start, seed)
+    surveyed = False
+
+    def __init__(self, world=None, body=GO2, policy=None, simulator=BlankCameras, faults=(), seed=0, **settings):
+        self.simulator = simulator(world or room(), body, None, seed)
+        for fault in faults:
+            self.simulator.inject(fault)
         self.robot = VirtualRobot(self.simulator)
+        if self.surveyed:
+            self.robot.mapper = Survey(self.simulator)
         self.robot.arm()
         self.robot.run()
         self.policy, self.settings = policy, MissionSettings(**settings)
@@ -101,8 +145,8 @@ class Rig:
         self._ids = itertools.count()
         self.restart(saved=None)
 
-    def restart(self, saved):
-        self.mission = Mission("m", INSTRUCTION, self.settings, self.robot, self.policy, self._record, saved)
+    def restart(self, saved, shadow=False):
+        self.mission = Mission("m", INSTRUCTION, self.settings, self.robot, self.policy, self._record, saved, shadow)
 
     @property
     def pose(self):
@@ -159,6 +203,12 @@ class Rig:
 
     def _record(self, topic, event):
         self.journal.append((topic, json.loads(json.dumps(event, allow_nan=False))))
+
+
+class QuickRig(Rig):
+    """Control, gate and gait are the real ones, but the terrain is given."""
+
+    surveyed = True
 
 
 def pictures_in(message):
