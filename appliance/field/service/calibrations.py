@@ -7,9 +7,9 @@ itself, so it holds however the release came to change, and each step may be rep
 
 from pathlib import Path
 
-from appliance.field.calibration.stored import FILE_NAME
 from appliance.storage import sync_folder, write_atomically
 
+FILE_NAME = "calibration.json"  # Not imported from its own module, which would bring Numba into the watchdog.
 _UNCALIBRATED = b""
 
 
