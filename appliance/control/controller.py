@@ -77,8 +77,8 @@ class Controller:
         self.sent = verdict.twist
 
         was_stopping = self.voice.is_speaking
-        seen_at_rest = self.lookout.gait.at_rest and _BLINDING.isdisjoint(found)
-        twist = self.voice.say(self.sent, seen_at_rest, Code.TAKEOVER in found, now.ns)
+        blind = not _BLINDING.isdisjoint(found)
+        twist = self.voice.say(self.sent, self.lookout.gait.at_rest, blind, Code.TAKEOVER in found, now.ns)
         granted = [request.verb for request, refusal in zip(inputs.requests, refusals, strict=True) if not refusal]
         report = self._report(now, faults, found, hindrances, command, verdict)
         return Outputs(twist, report, refusals, self._posture(granted, was_stopping and not self.voice.is_speaking))
@@ -115,11 +115,10 @@ class Controller:
             if self.order:
                 step_m = self.sent.speed * step_s
                 always.append(self.link.check(self.order.link_up, step_m, body, self.order.retreating))
-        in_charge: list[Code | None] = [*lookout.health(now_ns), *lookout.conduct(body, armed, now_ns)]
-        if _BLINDING.isdisjoint(senses):
+        in_charge: list[Code | None] = []
+        if not self.shadow:
+            in_charge += [*lookout.health(now_ns), *lookout.conduct(body, armed, now_ns)]
             in_charge.append(obedience.runaway(self.voice.stopping_s(now_ns), lookout.gait.twist, body))
-        if self.shadow:
-            in_charge = []
         found = [code for code in always + in_charge if code]
         return found, found if armed or self.voice.is_speaking else [code for code in always if code]
 

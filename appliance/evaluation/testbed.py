@@ -52,6 +52,11 @@ class Service:
                 start_new_session=True,  # Ctrl-C is for the starter, which ends things in their order.
             )
 
+    def emulator_pid(self) -> int:
+        """Of a simulator with `--dds`."""
+        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
+        return next(int(pid) for pid in children if b"sim_shim.unitree" in Path(f"/proc/{pid}/cmdline").read_bytes())
+
     def check_alive(self) -> None:
         """Raise the error that ended it, if one has."""
         if (status := self.process.poll()) is None:
@@ -128,6 +133,25 @@ class Testbed:
 
     def wait_for_status(self, suits: Callable[[Document], object], what: str, patience_s: float = 60.0) -> Document:
         return self.wait_for(lambda: status if suits(status := self.client.status()) else None, what, patience_s)
+
+    def wait_for_motion(self) -> None:
+        self.wait_for_status(lambda status: any(status["gate"]["sent"].values()), "a command to move")
+
+    def rearm(self) -> None:
+        """From any state to armed, with no mission open."""
+        if self.wait_for_status(lambda status: not status["waiting_for"], "every process")["mission"]:
+            self.client.act("cancel")
+        self.client.act("clear")
+        self.client.act("arm")
+
+    def rearm_when_able(self, patience_s: float = 60.0) -> None:
+        """A cause, such as a stale sensor or a rival's last move, lingers for a moment after it has gone."""
+        deadline = time.monotonic() + patience_s
+        while time.monotonic() < deadline:
+            with suppress(NavdError):
+                return self.rearm()
+            time.sleep(POLL_S)
+        self.rearm()
 
     def _write_config(self) -> None:
         robot = {"model": self.scene.robot, "bridge": "sim", "endpoint": self.endpoint}

@@ -30,9 +30,6 @@ class Rig(Testbed):
     def wait_for_state(self, state):
         return self.wait_for_status(lambda status: status["state"] == state, f"the state {state}")
 
-    def wait_for_motion(self):
-        self.wait_for_status(lambda status: any(status["gate"]["sent"].values()), "a command to move")
-
     def wait_for_rest(self):
         """By the simulator's ground truth. Returns the pose."""
         poses = []
@@ -45,10 +42,5 @@ class Rig(Testbed):
         return poses[-1]
 
     def recover(self):
-        """From any state to armed, with no mission open."""
-        self.wait_for_status(lambda status: not status["waiting_for"], "every process")
-        if self.status()["mission"]:
-            self.client.act("cancel")
-        self.client.act("clear")
-        self.client.act("arm")
+        self.rearm()
         self.wait_for_state("armed")

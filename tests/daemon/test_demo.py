@@ -1,0 +1,72 @@
+"""Whole missions through `navd demo`, judged by the simulator's ground truth."""
+
+import math
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from appliance.recording.reader import read_messages, read_provenance
+from firmware_bridge.geometry import Pose, wrap
+from tests.daemon.rig import navd
+from tests.engines.support import build_engine
+
+HALL = Pose(0.0, 0.0, 0.0)
+
+
+def demo(tmp_path, *arguments, expect=0):
+    return navd("demo", "--out", tmp_path / "out put", *arguments, expect=expect, timeout=280)
+
+
+def in_the_office(shared, start):
+    return "--world", shared / "datasets/coda/coda.yaml", "--start", start.x, start.y, math.degrees(start.yaw)
+
+
+@pytest.mark.parametrize("robot", ["go2", "g1"])
+def test_three_legs_in_a_real_office(shared, tmp_path, robot):
+    instruction = "walk forward 2 m, turn left 90 degrees, then walk 1.5 meters"
+    result = demo(tmp_path, *in_the_office(shared, HALL), "--robot", robot, "--instruction", instruction)
+    goal, end = HALL.compose(Pose(2.0, 1.5, math.pi / 2)), result["true_pose"]
+    assert math.dist(goal.xy, (end["x"], end["y"])) < 0.15
+    assert abs(wrap(math.radians(end["yaw_deg"]) - goal.yaw)) < math.radians(5)
+    assert (result["outcome"], result["contacts"], result["policy"]) == ("completed", 0, None)
+    assert "offline" in result["planner"]
+    assert result["walked_m"] == pytest.approx(3.5, abs=0.3)
+    assert all(min(Image.open(result[picture]).size) > 200 for picture in ("map", "final_views"))
+
+
+def test_told_to_walk_through_a_wall_it_stops_short_and_says_why(tmp_path):
+    result = demo(tmp_path, "--start", 1.5, 2, 180, "--instruction", "walk forward 5 m", expect=1)
+    assert (result["outcome"], result["contacts"]) == ("failed", 0)
+    assert "obstacle" in result["reason"] + result["report"]
+    assert 0.3 < result["walked_m"] < 1.2
+
+
+def test_free_text_runs_the_vla_in_closed_loop(shared, tmp_path):
+    from appliance.evaluation.testbed import Scene
+    from tests.daemon.rig import Rig
+
+    engine = build_engine(shared / "vla-golden/checkpoint", tmp_path / "engine")
+    tables = {"policy": {"engine": str(engine), "timeout_s": 60}, "mission": {"delegation_steps": 6}}
+    with Rig(tmp_path, Scene(tables=tables)) as rig:
+        rig.recover()
+        *_, result = rig.client.run_mission("Leave the room and wait by the stairs.")
+        truth = rig.truth()
+    assert (truth.contacts, truth.heard.moves > 0, result["policy_steps"] > 0) == (0, True, True)
+    recording = Path(result["recording"])
+    asked = [message.content for message in read_messages(recording, ["/policy"]) if "waypoints" in message.content]
+    assert {step["instruction"] for step in asked} == {"Leave the room and wait by the stairs."}
+    assert len(read_provenance(recording)["engine_sha256"]) == 64
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--world", "nowhere.yaml"), "no world"),
+        (("--start", 500, 500, 0), "start"),
+        (("--engine", "nowhere"), "nowhere"),
+        (("--instruction", " "), "instruction"),
+    ],
+)
+def test_bad_input_is_named(tmp_path, arguments, words):
+    assert words in demo(tmp_path, *arguments, expect=2)["error"]
