@@ -35,8 +35,16 @@ class Surface(NamedTuple):
     found: NDArray[np.bool_]  # Whether the cell's own returns lie within that.
 
 
+def by_uprights(layers: Layers) -> NDArray[np.bool_]:
+    """The cells at the foot of something three marks tall. Their low returns may have come from its side."""
+    fewer = layers.occupied & (layers.occupied - 1)
+    return _grow(fewer & (fewer - 1) != 0, 3)
+
+
 @kernel
-def trace(layers: Layers, feet: tuple[float, float, float], max_step_m: float, max_slope: float) -> Surface:
+def trace(
+    layers: Layers, uprights: NDArray[np.bool_], feet: tuple[float, float, float], max_step_m: float, max_slope: float
+) -> Surface:
     """Each cell continues the surface of its neighbour on the line to the robot."""
     height_m, tolerance_m = np.empty((SIZE, SIZE), np.float32), np.empty((SIZE, SIZE), np.float32)
     found, unseen_m = np.zeros((SIZE, SIZE), np.bool_), np.empty((SIZE, SIZE), np.float32)
@@ -60,8 +68,8 @@ def trace(layers: Layers, feet: tuple[float, float, float], max_step_m: float, m
                 tolerance = max(max_step_m, rise + NOISE_M) + _TILT * max(range_m - _NEAR_FIELD_M, 0.0)
                 if returns[ix, iy]:
                     step = levels_m[ix, iy] - height
-                    if abs(step) <= tolerance:
-                        found[ix, iy] = True
+                    found[ix, iy] = abs(step) <= tolerance
+                    if found[ix, iy] and not uprights[ix, iy]:
                         height += min(max(step, -rise), rise)
                     if found[ix, iy] or returns[ix, iy] >= _CONVINCING:
                         unseen = 0.0
@@ -112,13 +120,16 @@ def _pierce(
         pierced[ix, iy] = min(pierced[ix, iy] + 1, _PIERCED_CAP)
 
 
-def steps(layers: Layers, surface: Surface, max_step_m: float) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def steps(
+    layers: Layers, surface: Surface, uprights: NDArray[np.bool_], max_step_m: float
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """The cells that lie too high to walk onto, and those that lie too low."""
     certain = layers.returns >= _CONVINCING
     rejected = certain & ~surface.found
     high = rejected & (layers.level_m > surface.height_m)
     low = (rejected & ~high) | (layers.pierced >= _CONVINCING)
     # Along the open side of a ramp, both floors can be walked to, but not one from the other.
+    certain &= ~uprights
     floor = certain & surface.found
     tops = np.where(floor, np.minimum(layers.level_m, surface.height_m), -_INF)
     low |= floor & (cv2.dilate(tops, _square(5)) - np.maximum(layers.level_m, surface.height_m) > max_step_m)

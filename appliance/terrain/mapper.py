@@ -142,7 +142,10 @@ class Mapper:
         return _Sweep(points, near & (points[:, 2] > feet[2] + floor.NOISE_M), masked_m, pose, feet, sensor)
 
     def _trace(self, sweep: _Sweep) -> None:
-        self._surface = floor.trace(self._layers, sweep.feet, self._body.max_step_m, self._body.max_slope)
+        self._uprights = floor.by_uprights(self._layers)
+        self._surface = floor.trace(
+            self._layers, self._uprights, sweep.feet, self._body.max_step_m, self._body.max_slope
+        )
 
     def _weigh(self, sweep: _Sweep, attitude: NDArray[np.float64]) -> None:
         """Add a sweep to the evidence."""
@@ -162,7 +165,7 @@ class Mapper:
         layers, surface = self._layers, self._surface
         tops_m = marks.tops(self._marks, self._corner, layers, surface, self._body.height_m)
         marked = ~np.isnan(tops_m)
-        raised, drops = floor.steps(layers, surface, self._body.max_step_m)
+        raised, drops = floor.steps(layers, surface, self._uprights, self._body.max_step_m)
         obstacles = raised | marked
         ground = floor.ground(layers, surface, obstacles, drops)
         heights_m = floor.heights(layers, surface, ground)

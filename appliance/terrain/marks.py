@@ -213,6 +213,13 @@ def tops(
 def _is_supported(
     marks: Marks, corner: tuple[int, int], occupied: NDArray[np.uint32], ix: int, iy: int, level: int
 ) -> bool:
+    if marks[(corner[0] + ix) % SIZE, (corner[1] + iy) % SIZE, level, SCORE] <= _HIT:
+        # A lone return beside a solid mark is that surface's range noise. Counting it would narrow every door.
+        for jx in range(max(ix - 1, 0), min(ix + 2, SIZE)):
+            for jy in range(max(iy - 1, 0), min(iy + 2, SIZE)):
+                score = marks[(corner[0] + jx) % SIZE, (corner[1] + jy) % SIZE, level, SCORE]
+                if occupied[jx, jy] >> level & 1 and score >= _SUPPORT:
+                    return False
     support = 0.0
     for jx in range(max(ix - 1, 0), min(ix + 2, SIZE)):
         for jy in range(max(iy - 1, 0), min(iy + 2, SIZE)):
@@ -238,7 +245,17 @@ def newcomers(
             continue
         if tolerance_m[ix, iy] + NOISE_M < points[i, 2] - floor_m[ix, iy] <= top_m:
             hits[ix, iy] += 1
-            if hits[ix, iy] * _HIT >= _SUPPORT > (hits[ix, iy] - 1) * _HIT:
+            if hits[ix, iy] * _HIT >= _SUPPORT > (hits[ix, iy] - 1) * _HIT and _is_open(ground, ix, iy):
                 found[count, 0], found[count, 1], found[count, 2] = ix, iy, points[i, 2]
                 count += 1
     return found[:count]
+
+
+@kernel
+def _is_open(ground: NDArray[np.bool_], ix: int, iy: int) -> bool:
+    """Whether a cell has ground all round, so that returns in it are not the noise of a wall."""
+    for jx in range(ix - 1, ix + 2):
+        for jy in range(iy - 1, iy + 2):
+            if not ground[jx, jy]:
+                return False
+    return True

@@ -27,7 +27,7 @@ _NOISE_M = 0.05
 _PIXEL_M = 0.025
 _STILL_M, _STILL_TURN = 0.03, 0.03
 _DIM = 0.1  # Of the usual number of returns from the floor.
-_MOST_HIDDEN = 0.4
+_MOST_HIDDEN, _MOST_HIDDEN_AHEAD = 0.4, 0.1
 _LANE = math.radians(15)
 
 _Row = Annotated[str, Field(pattern=rf"^[.#]{{{AZIMUTHS}}}$")]
@@ -80,8 +80,8 @@ def _outline(body: Body, points: NDArray[np.float64], sweeps: int) -> tuple[floa
             f"Something is within {CLEARANCE_M} m of the robot, and would be taken for a part of it.",
             remedy="Clear the floor around the robot, stand back, and try again.",
         )
-    # The far side of a part is never seen. The range noise on its near side stands in for its thickness.
-    length_m, width_m = (2 * np.where(reach_m > half + _NOISE_M, reach_m, half)).round(3).tolist()
+    # The far side of a part is never seen. Some of the noise on its near side stands in for its thickness.
+    length_m, width_m = (2 * np.where(reach_m > half + _NOISE_M, reach_m - _PIXEL_M, half)).round(3).tolist()
     return length_m, width_m
 
 
@@ -98,7 +98,7 @@ def _shadows(body: Body, rays: NDArray[np.float64]) -> NDArray[np.bool_]:
     density = counts / np.cos(down)
     hidden = expected & (density <= _DIM * np.median(density[expected]))
     ahead = expected & (np.abs(azimuth) < _LANE)
-    if hidden.sum() > _MOST_HIDDEN * expected.sum() or (ahead.any(axis=0) & (hidden == ahead).all(axis=0)).any():
+    if hidden.sum() > _MOST_HIDDEN * expected.sum() or hidden[ahead].mean() > _MOST_HIDDEN_AHEAD:
         raise NavdError(
             "The LiDAR cannot see the floor straight ahead, or misses much of the floor around the robot.",
             remedy="Move whatever is mounted in its view to the back, or try again on an open, matt floor.",

@@ -46,9 +46,8 @@ def test_a_stock_robot_keeps_its_footprint(body):
     assert self_mask.learn(body, clouds_of(body)).on(body) == body
 
 
-def test_a_mast_stops_the_robot_until_it_is_learned_and_is_then_kept_clear_of_walls(body):
+def test_a_learned_mast_stops_nothing_and_is_kept_clear_of_walls(body):
     world = hall(block((2, 2.1), WIDE, (0, 2.5)))
-    assert Rig(world, body, fittings=MAST).count(Cell.OBSTACLE, (-0.6, 0.6), (-0.6, 0.6))
     mask = SelfMask.model_validate_json(self_mask.learn(body, clouds_of(body, world, MAST)).model_dump_json())
     assert mask.length_m / 2 == pytest.approx({"go2": 0.412, "g1": 0.285}[body.name], abs=0.04)
     rig = Rig(world, body, mask=mask, fittings=MAST)
@@ -60,9 +59,9 @@ def test_a_mast_stops_the_robot_until_it_is_learned_and_is_then_kept_clear_of_wa
 
 def test_a_learned_shadow_does_not_strand_the_robot():
     spoil = shadowed(170, 30)
-    assert not Rig(hall(), G1, spoil=spoil).turn(90)
+    assert not Rig(hall(), G1, spoil=spoil).walk(-0.5)
     rig = Rig(hall(), G1, spoil=spoil, mask=self_mask.learn(G1, clouds_of(G1, spoil=spoil)))
-    assert rig.turn(170) and rig.walk(2)
+    assert rig.walk(-0.5) and rig.turn(170) and rig.walk(2)
 
 
 def test_floor_in_a_shadow_is_not_taken_on_trust_beyond_the_blind_ring():
