@@ -12,6 +12,7 @@ COMMANDS = {
     "status": "Show the state, the faults and who is driving.",
     "doctor": "Run the pre-flight checks.",
     "drill": "Prove that the robot stops, and keep the evidence.",
+    "calibrate": "Measure the LiDAR's mount, the braking and the cameras.",
     "arm": "Run the pre-flight checks and allow missions.",
     "mission": "Walk a plain-language instruction.",
     "stop": "Stop the robot now, and latch.",

@@ -16,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from appliance.console.desk import Desk
 from appliance.errors import InputError, NavdError
+from appliance.field.calibration.stored import Calibration
 from appliance.ipc.stopping import means_stop
 from appliance.safety.authority import Stamp
 from appliance.safety.limits import Profile
@@ -47,6 +48,12 @@ class NewLimits(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     profile: Profile
+
+
+class CloudsWanted(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    seconds: float = Field(gt=0, le=5)
 
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -87,8 +94,20 @@ def build_api(desk: Desk) -> Starlette:
     async def limits(_: Request) -> Response:
         return JSONResponse(desk.governor.document())
 
+    async def terrain(_: Request) -> Response:
+        return JSONResponse(desk.viewfinder.terrain())
+
     async def limit(request: Request) -> Response:
         return JSONResponse(await desk.limit((await _read(request, NewLimits)).profile))
+
+    async def calibration(_: Request) -> Response:
+        return JSONResponse(desk.calibrator.document())
+
+    async def calibrate(request: Request) -> Response:
+        return JSONResponse(await desk.calibrate(await _read(request, Calibration)))
+
+    async def clouds(request: Request) -> Response:
+        return JSONResponse(await desk.calibrator.clouds((await _read(request, CloudsWanted)).seconds))
 
     async def start_mission(request: Request) -> Response:
         new = await _read(request, NewMission)
@@ -123,11 +142,14 @@ def build_api(desk: Desk) -> Starlette:
         "stand": stamped(partial(desk.assume, "stand")),
         "sit": stamped(partial(desk.assume, "sit")),
         "limits": limit,
+        "calibration": calibrate,
+        "clouds": clouds,
+        "ticks": plain(desk.calibrator.ticks),
         "missions": start_mission,
         "missions/{id}/attend": attend,
     }
     routes = [Route(f"/v1/{path}", endpoint, methods=["POST"]) for path, endpoint in actions.items()]
-    routes += [Route(f"/v1/{endpoint.__name__}", endpoint) for endpoint in (status, checks, limits)]
+    routes += [Route(f"/v1/{endpoint.__name__}", endpoint) for endpoint in (status, calibration, checks, terrain, limits)]
     return Starlette(routes=routes, exception_handlers={NavdError: _explain})
 
 

@@ -3,27 +3,32 @@
 import time
 
 from appliance.config import Config
+from appliance.console.calibrator import Calibrator
 from appliance.console.status import Board
-from appliance.field.doctor import computer, missions, robot
+from appliance.field.doctor import computer, drills, missions, robot, sonic
 from appliance.field.doctor.check import Blocks, Check, failed, passed
+from appliance.field.provenance import release
 from appliance.ipc.bus import Bus
 from appliance.topics import channels
 from firmware_bridge.cameras.rig import rig_of
+from firmware_bridge.interfaces import Stance
 
 TICKS_JUDGED = 400  # Two seconds.
 
 
 class Preflight:
-    def __init__(self, config: Config, bus: Bus, board: Board) -> None:
+    def __init__(self, config: Config, bus: Bus, board: Board, calibrator: Calibrator) -> None:
         self._config = config
         self._board = board
+        self._calibrator = calibrator
         self._clouds = bus.reader(channels.CLOUDS)
         self._states = bus.reader(channels.BODY)
         self._ticks = bus.reader(channels.TICKS)
         self._cameras = bus.reader(channels.CAMERAS)
 
     def checks(self) -> list[Check]:
-        return [self._processes(), *self._robot(), *self._computer(), *self._missions()]
+        checks = [self._processes(), *self._robot(), *self._fitting(), *self._computer(), *self._missions()]
+        return list(map(sonic.advised, checks)) if self._config.robot.bridge == "sonic" else checks
 
     def in_the_way(self, blocked: Blocks) -> Check | None:
         return next((check for check in self.checks() if not check.ok and check.blocks is blocked), None)
@@ -53,6 +58,12 @@ class Preflight:
             *([robot.wired_estop(present)] if self._config.estop else []),
         ]
 
+    def _fitting(self) -> list[Check]:
+        """A LiDAR that is bumped while the robot is armed refuses the next mission."""
+        condition = self._board.condition.latest()
+        blocks = Blocks.MISSIONS if self._board.state() in ("armed", "running") else Blocks.ARM
+        return self._calibrator.checks(condition is not None and condition.stance is Stance.READY, blocks)
+
     def _computer(self) -> list[Check]:
         roster = self._board.roster.latest()
         lateness_ns = [tick.late_ns for tick in self._ticks.recent(TICKS_JUDGED) if tick.late_ns is not None]
@@ -60,6 +71,7 @@ class Preflight:
             computer.scheduling(lateness_ns, roster is not None and roster.realtime, self._board.body),
             computer.disk(self._config.recordings, self._config.recording),
             computer.heat(),
+            drills.drills(self._config.state_dir, release(), self._config.robot.bridge),
         ]
 
     def _missions(self) -> list[Check]:

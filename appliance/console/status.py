@@ -5,12 +5,13 @@ import time
 from appliance.config import Config
 from appliance.control.orders import Report
 from appliance.field.doctor.robot import stance_text
+from appliance.field.provenance import release
 from appliance.ipc.bus import Bus
 from appliance.safety.faults import FAULTS, Code, Kind, describe
 from appliance.safety.latch import Mode
 from appliance.topics import channels
 from appliance.topics.messages import Document, MissionStatus
-from firmware_bridge.bodies import BODIES, Body
+from firmware_bridge.bodies import Body
 
 SENSOR_PATIENCE_S = 10.0  # After this, a daemon whose robot is silent is `disarmed`, and its faults say why.
 
@@ -27,6 +28,7 @@ class Board:
         self._states = bus.reader(channels.BODY)
         self._limits = bus.reader(channels.LIMITS)
         self._started = False
+        self._provenance = {"release": release(), "config_sha256": config.digest()}
 
     @property
     def mission(self) -> MissionStatus:
@@ -39,7 +41,7 @@ class Board:
     @property
     def body(self) -> Body:
         """With the limits in force."""
-        body, limits = BODIES[self._config.robot.model], self._limits.latest()
+        body, limits = self._config.robot.body, self._limits.latest()
         return limits.on(body) if limits else body
 
     def faults(self) -> tuple[Code, ...]:
@@ -80,6 +82,7 @@ class Board:
             "policy": policy.name if policy else None,
             "mission": mission.open,
             "stamp": report.stamp if report else None,
+            **self._provenance,
         }
 
     def _describe(self, code: Code) -> dict[str, str]:

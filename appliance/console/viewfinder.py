@@ -1,4 +1,4 @@
-"""The daemon's views, for an operator's command."""
+"""The daemon's views and terrain, for an operator's command."""
 
 import asyncio
 import base64
@@ -17,6 +17,11 @@ class Viewfinder:
     def __init__(self, bus: Bus) -> None:
         self._views = bus.reader(channels.VIEWS)
         self._troubles = bus.reader(channels.CAMERAS)
+        self._grids = bus.reader(channels.GRIDS)
+
+    def terrain(self) -> Document:
+        grid = self._grids.latest()
+        return {"grid": base64.b64encode(grid.to_bytes()).decode() if grid else None}
 
     async def document(self) -> Document:
         """Views exposed after this call, exactly as the VLA would get them, or None if none came."""

@@ -52,6 +52,18 @@ class Client:
         """The limits in force, after choosing `profile` if one is given."""
         return self._one("POST", "/v1/limits", {"profile": profile}) if profile else self._one("GET", "/v1/limits")
 
+    def calibration(self, new: Document | None = None) -> Document:
+        """The `calibration` in force and its `digest`, after adopting `new` if one is given."""
+        return self._one("POST" if new else "GET", "/v1/calibration", new)
+
+    def clouds(self, seconds: float) -> list[str]:
+        """The next few seconds' clouds, each in base64 of their codec."""
+        return list(self._one("POST", "/v1/clouds", {"seconds": seconds})["clouds"])
+
+    def ticks(self) -> list[Any]:
+        """Each of control's last ticks: its stamp, the twist sent, and the pose."""
+        return list(self._one("POST", "/v1/ticks", {})["ticks"])
+
     def start_mission(self, instruction: str, shadow: bool = False) -> Document:
         return self._one("POST", "/v1/missions", self._stamped() | {"instruction": instruction, "shadow": shadow})
 
