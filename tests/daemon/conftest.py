@@ -24,6 +24,7 @@ def rig(running, sim):
     if running.daemon.process.poll() is not None:
         running.restart_daemon()
     if running.status()["stance"] != "ready":
+        running.wait_for_rest()
         sim.inject(PutBack())
     running.recover()
     return running
