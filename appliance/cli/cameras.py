@@ -83,14 +83,16 @@ def _ask_daemon(config: Config, wait_s: float) -> Sight:
 
 
 def _open_cameras(config: Config, rig: Rig, wait_s: float) -> Sight:
+    from appliance.field.calibration.stored import load_calibration
     from firmware_bridge.cameras.opening import open_cameras
 
+    correction = load_calibration(config.state_dir, config.robot).cameras.of(config.cameras).correction
     with contextlib.closing(open_cameras(rig, config.robot, lambda _: Pose())) as cameras:
         deadline = time.monotonic() + wait_s
         while True:
             views = cameras.read(2.0)
             if (views and not views.lost) or time.monotonic() > deadline:
-                return views, cameras.troubles
+                return correction.apply(views) if views else None, cameras.troubles
 
 
 def _save(views: Views, folder: Path) -> Document:

@@ -149,7 +149,9 @@ def build_api(desk: Desk) -> Starlette:
         "missions/{id}/attend": attend,
     }
     routes = [Route(f"/v1/{path}", endpoint, methods=["POST"]) for path, endpoint in actions.items()]
-    routes += [Route(f"/v1/{endpoint.__name__}", endpoint) for endpoint in (status, calibration, checks, terrain, limits)]
+    routes += [
+        Route(f"/v1/{endpoint.__name__}", endpoint) for endpoint in (status, calibration, checks, terrain, limits)
+    ]
     return Starlette(routes=routes, exception_handlers={NavdError: _explain})
 
 

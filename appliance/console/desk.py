@@ -5,12 +5,14 @@ import time
 from collections.abc import AsyncIterator, Callable
 
 from appliance.config import Config
+from appliance.console.calibrator import Calibrator
 from appliance.console.governor import Governor
 from appliance.console.preflight import Preflight
 from appliance.console.status import Board
 from appliance.console.viewfinder import Viewfinder
 from appliance.control.ticks import Request
 from appliance.errors import NavdError
+from appliance.field.calibration.stored import Calibration
 from appliance.field.doctor.check import Blocks
 from appliance.ipc import mailbox, stopping
 from appliance.ipc.bus import Bus
@@ -22,7 +24,6 @@ from appliance.safety.faults import FAULTS, Code
 from appliance.safety.latch import Verb
 from appliance.safety.limits import Profile
 from appliance.topics.messages import Document, MissionRequest
-from firmware_bridge.bodies import Body
 from firmware_bridge.interfaces import Posture, Stance
 
 PATIENCE_S = 3.5  # Under the life of a stamp.
@@ -42,11 +43,14 @@ _WHAT_NEXT = {
 
 
 class Desk:
-    def __init__(self, config: Config, body: Body, bus: Bus, journal: Journal) -> None:
+    def __init__(self, config: Config, bus: Bus, journal: Journal) -> None:
         self.board = Board(config, bus)
         self.viewfinder = Viewfinder(bus)
-        self.governor = Governor(config.state_dir, body, bus)
-        self.preflight = Preflight(config, bus, self.board)
+        self._is_under_sonic = config.robot.bridge == "sonic"
+        self.calibrator = Calibrator(config, bus)
+        self._refitting = asyncio.Lock()  # Arming and a change of calibration never overlap.
+        self.governor = Governor(config.state_dir, self.calibrator.body, bus)
+        self.preflight = Preflight(config, bus, self.board, self.calibrator)
         self._runtime = config.runtime
         self._journal = journal
 
@@ -62,6 +66,10 @@ class Desk:
         return self.board.document()
 
     async def arm(self, stamp: Stamp) -> Document:
+        async with self._refitting:
+            return await self._arm(stamp)
+
+    async def _arm(self, stamp: Stamp) -> Document:
         if self.board.state() in ("armed", "paused", "running"):
             return self.board.document()
         if (mission := self.board.mission.open) and mission["shadow"]:
@@ -93,6 +101,8 @@ class Desk:
         if self.board.state() in ("armed", "paused", "running"):
             raise NavdError(f"Cannot {posture} while armed.", remedy="Run `navd disarm` first.")
         self._require(posture, "disarmed")
+        if posture == "sit" and self._is_under_sonic:
+            raise NavdError("Cannot sit under SONIC.", "The robot stands.", "Hang it in its harness, then end SONIC.")
         if not is_there():
             await self._ask(posture, "control", Request(Verb(posture), stamp))
         if not await _until(is_there, POSTURE_S):
@@ -106,6 +116,15 @@ class Desk:
         self.governor.choose(profile)
         self._journal("operator", {"request": "limits"} | self.governor.document())
         return self.governor.document()
+
+    async def calibrate(self, calibration: Calibration) -> Document:
+        async with self._refitting:
+            if (state := self.board.state()) != "disarmed":
+                remedy = "Run `navd disarm`, or `navd clear` if it is latched."
+                raise NavdError(f"Cannot change the calibration: the daemon is {state}.", remedy=remedy)
+            await self.calibrator.adopt(calibration, self.governor)
+        self._journal("operator", {"request": "calibrate"} | self.calibrator.document())
+        return self.calibrator.document()
 
     async def resume(self, stamp: Stamp) -> Document:
         self._require("resume", "paused")

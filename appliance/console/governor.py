@@ -27,6 +27,10 @@ class Governor:
         self.profile = profile
         self._publish()
 
+    def refit(self, body: Body) -> None:
+        self._body = body
+        self._publish()
+
     def is_faster(self, profile: Profile) -> bool:
         return Limits.of(self._body, profile) > self.limits
 

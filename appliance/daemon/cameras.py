@@ -6,6 +6,7 @@ import time
 
 from appliance.daemon.child import Child
 from appliance.topics import channels
+from firmware_bridge.cameras.correction import Correction
 from firmware_bridge.cameras.odometry import Trail
 from firmware_bridge.cameras.opening import open_cameras
 from firmware_bridge.cameras.rig import rig_of
@@ -18,14 +19,15 @@ log = logging.getLogger(__name__)
 
 def run(child: Child) -> None:
     published, complaints = child.bus.writer(channels.VIEWS), child.bus.writer(channels.CAMERAS)
+    corrections = child.bus.reader(channels.CORRECTION)
     trail = Trail(child.bus.reader(channels.BODY).drain)
     rig = rig_of(child.config.cameras, child.config.robot)
     troubles = None
     with contextlib.closing(open_cameras(rig, child.config.robot, trail.pose_at)) as cameras:
         while child.beat():
             began = time.monotonic()
-            if views := cameras.read(PATIENCE_S):
-                published.send(views)
+            if (views := cameras.read(PATIENCE_S)) and (correction := corrections.latest()):
+                published.send(Correction.model_validate_json(correction).apply(views))
             if cameras.troubles != troubles:
                 complaints.send(cameras.troubles)
                 if cameras.troubles or troubles:

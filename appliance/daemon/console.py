@@ -13,7 +13,7 @@ BEAT_S = 0.2
 
 
 def run(child: Child) -> None:
-    api = build_api(Desk(child.config, child.body, child.bus, child.journal))
+    api = build_api(Desk(child.config, child.bus, child.journal))
     settings = uvicorn.Config(api, log_config=None, log_level="warning", ws="none", timeout_graceful_shutdown=1)
     asyncio.run(_serve(uvicorn.Server(settings), child))
 

@@ -1,26 +1,41 @@
 """Clouds into the terrain grid."""
 
 import contextlib
+import time
+from collections.abc import Callable
 
 from appliance.daemon.child import Child
+from appliance.field.calibration.stored import Calibration
 from appliance.ipc.mailbox import Mailbox
 from appliance.terrain import mapper
 from appliance.topics import channels
 from firmware_bridge.bridges import open_bridge
+from firmware_bridge.interfaces import Bridge
 
 POLL_S = 0.2
 
 
 def run(child: Child) -> None:
-    clouds, grids = child.bus.writer(channels.CLOUDS), child.bus.writer(channels.GRIDS)
+    calibrations = child.bus.reader(channels.CALIBRATION)
     vouches = Mailbox(child.runtime.mailbox("lidar"))
-    terrain = mapper.Mapper(child.body)
     mapper.warm_up()
     bridge = open_bridge(child.config.robot)
     child.enter_realtime()
+    while child.beat():
+        if (in_force := calibrations.latest()) is None:
+            time.sleep(POLL_S)
+            continue
+        calibration = Calibration.model_validate_json(in_force.json)
+        _map(child, bridge, vouches, calibration, until=calibrations.news)
+
+
+def _map(child: Child, bridge: Bridge, vouches: Mailbox, calibration: Calibration, until: Callable[[], object]) -> None:
+    """A new calibration comes only while disarmed, and voids the map that the old one drew."""
+    clouds, grids = child.bus.writer(channels.CLOUDS), child.bus.writer(channels.GRIDS)
+    terrain = mapper.Mapper(calibration.on(child.body), calibration.mask)
     published_ns = 0
-    with contextlib.closing(bridge.lidar(child.body.lidar)) as lidar:
-        while child.beat():
+    with contextlib.closing(bridge.lidar(calibration.lidar)) as lidar:
+        while child.beat() and not until():
             if (cloud := lidar.read(POLL_S)) is None:
                 continue
             if terrain.ready and (early := terrain.glance(cloud)) and early.stamp_ns > published_ns:

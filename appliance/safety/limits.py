@@ -21,6 +21,8 @@ class Limits(NamedTuple):
     braking: float
     yaw_braking: float
     reaction_s: float
+    length_m: float
+    width_m: float
 
     @classmethod
     def of(cls, body: Body, profile: Profile) -> "Limits":
@@ -33,6 +35,8 @@ class Limits(NamedTuple):
             body.braking,
             body.yaw_braking,
             body.reaction_s,
+            body.length_m,
+            body.width_m,
         )
 
     def on(self, body: Body) -> Body:

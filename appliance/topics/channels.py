@@ -11,6 +11,7 @@ from appliance.safety.limits import Limits
 from appliance.terrain.grid import Grid
 from appliance.topics.messages import (
     Event,
+    InForce,
     MissionStatus,
     PolicyAnswer,
     PolicyIdentity,
@@ -38,6 +39,8 @@ BODY = Channel("body", codec.BODY_STATE, 256, entries=1024)  # body
 CONDITION = Channel("condition", typed(Condition), 2 * KB, entries=64)  # body
 WIRE = Channel("wire", typed(bool), 16)  # wire: whether the e-stop's loop is closed
 LIMITS = Channel("limits", typed(Limits), KB)  # console
+CALIBRATION = Channel("calibration", typed(InForce), 32 * KB)  # console
+CORRECTION = Channel("correction", typed(str), KB)  # console: the cameras' part of it
 CLOUDS = Channel("clouds", codec.CLOUD, MB, entries=32)  # lidar
 GRIDS = Channel("grids", Codec(Grid.to_bytes, Grid.from_bytes), 512 * KB, entries=48)  # lidar
 VIEWS = Channel("views", codec.VIEWS, 12 * MB, entries=8)  # cameras

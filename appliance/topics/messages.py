@@ -35,6 +35,13 @@ class Roster(NamedTuple):
     failures: dict[str, str]  # Why each process that is not ready was last lost.
 
 
+class InForce(NamedTuple):
+    """The calibration, as JSON: its model needs imports that most processes do without."""
+
+    json: str
+    trouble: str  # Why the stored one could not be used, if so.
+
+
 class Velocity(NamedTuple):
     twist: Twist | None  # None is silence.
     expires_ns: int
