@@ -19,6 +19,7 @@ from appliance.topics.messages import Event, Snapshot, TickRecord
 from engines.manifest import read_manifest
 
 PERIOD_S = 0.05
+LINGERING_S = 2.0
 
 
 class RecorderLoop:
@@ -44,6 +45,10 @@ class RecorderLoop:
             reader.skip_backlog()
         self._open_id: str | None = None
         self._report: Report | None = None
+
+    @property
+    def is_commanding(self) -> bool:
+        return self._report is not None and self._report.commanding
 
     def step(self) -> None:
         # Looking at the mission on both sides of the reading puts all of its messages in its file.
@@ -126,5 +131,9 @@ def run(child: Child) -> None:
         loop = RecorderLoop(child, recorder)
         while child.beat():
             loop.step()
+            time.sleep(PERIOD_S)
+        leave_at = time.monotonic() + LINGERING_S
+        while child.is_orphaned() and loop.is_commanding and time.monotonic() < leave_at:
+            loop.step()  # Nobody is left to dismiss it last, and the stop that follows belongs in the recording.
             time.sleep(PERIOD_S)
         loop.step()
