@@ -11,7 +11,7 @@ from appliance.locations import PLANNER_SERVICE_STATE
 
 state_dir_option = click.option(
     "--state-dir",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=click.Path(file_okay=False, readable=False, path_type=Path),
     default=lambda: PLANNER_SERVICE_STATE if PLANNER_SERVICE_STATE.exists() else click.get_app_dir("navd-planner"),
     envvar="NAVD_PLANNER_STATE",
     help="The planner host's keys. Default: NAVD_PLANNER_STATE, else its service's, else ~/.config/navd-planner.",

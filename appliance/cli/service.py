@@ -32,7 +32,6 @@ def check(config: Path | None, staged: bool) -> None:
     from importlib.metadata import version
 
     from appliance.config import load_config
-    from appliance.daemon.launch import find_bridge
     from appliance.field.service.assembly import UNITS
 
     settings = load_config(config) if config else None
@@ -42,6 +41,8 @@ def check(config: Path | None, staged: bool) -> None:
         except ImportError:
             raise NavdError("It lacks systemd-python.", remedy="Add the `robot` or the `service` extra.") from None
         if settings:
+            from appliance.daemon.launch import find_bridge
+
             find_bridge(settings)
     click.echo(json.dumps({"navd": version("navd"), "units": str(UNITS)}))
 

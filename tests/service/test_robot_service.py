@@ -1,0 +1,141 @@
+"""navd.service under a real systemd, with a simulated robot."""
+
+import json
+import subprocess
+
+import pytest
+
+from appliance.ipc.client import Client, Unreachable
+from appliance.locations import Runtime
+from tests.service.machine import NAVD_IN_CHECKOUT, OPERATOR, STRANGER, wait_for
+
+CONFIG = 'state_dir = "by-hand"\n\n[robot]\nmodel = "go2"\nbridge = "sim"\n'
+
+
+class Robot:
+    def __init__(self, machine):
+        self.machine = machine
+        self.client = Client(Runtime(machine.path("/run/navd")))
+
+    def settle(self):
+        def settled():
+            try:
+                status = self.client.status()
+            except Unreachable:
+                return None
+            is_sensing = all(fault["kind"] != "protective" for fault in status["faults"])
+            return status if status["state"] != "starting" and is_sensing else None
+
+        return wait_for(settled, "the daemon")
+
+    def zeros(self):
+        """As the robot counts them."""
+        return self.machine.navd("sim", "status")["heard"]["zeros"]
+
+    def hang(self):
+        self.machine.run("systemctl", "kill", "--signal=STOP", "navd")
+
+
+@pytest.fixture(scope="module")
+def installed(machine):
+    machine.start(*NAVD_IN_CHECKOUT, "sim", "serve", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    (machine.mnt / "navd.toml").write_text(CONFIG)
+    key = machine.navd("pair", "robot", "--config", "/mnt/navd.toml")["key"]
+    return machine.navd("install", "--config", "/mnt/navd.toml") | {"key": key}
+
+
+@pytest.fixture
+def robot(machine, installed):
+    robot = Robot(machine)
+    if robot.settle()["mission"]:
+        robot.client.act("cancel")
+    robot.client.act("clear" if robot.settle()["state"] == "latched" else "disarm")
+    return robot
+
+
+def test_it_becomes_ready_as_its_own_user_with_two_capabilities(machine, robot, installed):
+    unit = machine.unit("navd")
+    assert (unit["ActiveState"], unit["UnitFileState"]) == ("active", "enabled")
+    assert unit["StatusText"].startswith("Disarmed.")
+    assert machine.run("ps", "-o", "user=", unit["MainPID"]).strip() == "navd"
+    assert f"CapBnd:\t{1 << 23 | 1 << 14:016x}" in machine.path(f"/proc/{unit['MainPID']}/status").read_text()
+    assert "Ready, and disarmed." in machine.journal("NAVD_PROCESS=watchdog", "PRIORITY=6")
+    assert machine.navd("pair", "robot")["key"] == installed["key"]  # It came along from the state made by hand.
+    verify = "systemd-analyze verify --man=no --recursive-errors=no /etc/systemd/system/navd*.service 2>&1"
+    assert machine.run("env", "SYSTEMD_UNIT_PATH=/etc/systemd/system:/etc/test-units", "sh", "-c", verify) == ""
+
+
+def test_anyone_can_stop_it_and_only_operators_can_do_more(machine, robot):
+    assert machine.navd("arm", user=OPERATOR)["state"] == "armed"
+    machine.navd("mission", "walk 3 m", "--no-wait", user=OPERATOR)
+    assert machine.navd("stop", user=STRANGER) == {"state": "latched", "stopped": 1}
+    assert machine.navd("stop", "--config", "/mnt/navd.toml", user=OPERATOR)["stopped"] == 1
+
+    # Nor does a configuration of the stranger's own, which names the service's state, get them in.
+    (machine.mnt / "own.toml").write_text(CONFIG.replace("by-hand", "/var/lib/navd"))
+    for options in ((), ("--config", "/mnt/own.toml")):
+        assert "group navd" in machine.navd("clear", *options, user=STRANGER, expect=1)["remedy"]
+    assert robot.client.status()["state"] == "latched"
+
+    paths = machine.run(
+        "find", "/run/navd", "/var/lib/navd", "/var/cache/navd", "/etc/navd/", "!", "-type", "l"
+    ).split()
+    reachable = 'for path; do if [ -r "$path" ] || [ -w "$path" ]; then echo "$path"; fi; done'
+    strangers, operators = (
+        machine.run("sh", "-c", reachable, "sh", *paths, user=user) for user in (STRANGER, OPERATOR)
+    )
+    assert sorted(strangers.split()) == ["/run/navd/control.stop", "/run/navd/watchdog.stop"]
+    assert ".mcap" in operators and "secret" not in operators and "private" not in operators
+
+
+def test_a_disarmed_hang_is_killed_and_restarted_and_sends_the_robot_nothing(machine, robot):
+    wait_for(lambda: not machine.path("/run/navd/private/driving").exists(), "the last stop to end")
+    zeros, restarts = robot.zeros(), machine.unit("navd")["NRestarts"]
+    robot.hang()
+    wait_for(lambda: machine.unit("navd")["NRestarts"] != restarts, "a restart")
+    assert robot.settle()["state"] == "disarmed" and robot.zeros() == zeros
+    assert "Watchdog timeout" in machine.journal()
+
+
+def test_a_hang_in_motion_is_stopped_by_systemd_whatever_the_configuration_and_comes_back_latched(machine, robot):
+    robot.client.act("arm")
+    robot.client.start_mission("turn left 360 degrees")
+    wait_for(lambda: any(robot.client.status()["gate"]["sent"].values()), "motion")
+    config = machine.folder / "etc/navd/navd.toml"
+    sound = config.read_text()
+    config.write_text("[robot")
+    robot.hang()
+    zeros = robot.zeros()
+    wait_for(lambda: machine.unit("navd")["ActiveState"] == "failed", "systemd to give up on the configuration")
+    assert robot.zeros() > zeros and "so a stop was sent" in machine.journal()
+
+    config.write_text(sound)
+    machine.run("systemctl", "start", "navd")
+    assert [fault["code"] for fault in robot.settle()["faults"]] == ["unclean_exit"]
+
+
+def test_a_release_changes_only_while_disarmed_and_a_rollback_brings_back_its_calibration(machine, robot, installed):
+    (machine.mnt / "other.toml").write_text(f"{CONFIG}\n[mission]\nstep_budget = 77\n")
+    robot.client.act("arm")
+    for words in (("upgrade", "--config", "/mnt/other.toml"), ("rollback",), ("install",)):
+        assert machine.navd(*words, expect=1)["error"] == "The daemon is armed."
+    robot.client.act("disarm")
+    assert "sudo" in machine.navd("upgrade", "--config", "/mnt/other.toml", user=OPERATOR, expect=1)["remedy"]
+
+    machine.navd("upgrade", "--config", "/mnt/other.toml")
+    assert "step_budget" in machine.run("cat", "/etc/navd/navd.toml", user=OPERATOR)
+    calibration = machine.folder / "var/lib/navd/calibration.json"
+    calibration.write_text(json.dumps({"version": "too new for the first release"}))
+
+    assert machine.navd("rollback")["release"] == installed["release"]
+    assert robot.settle()["state"] == "disarmed" and not calibration.exists()
+    assert "step_budget" not in machine.run("cat", "/etc/navd/navd.toml")
+
+
+def test_with_no_network_interface_it_waits_and_says_so(machine, robot):
+    pytest.importorskip("unitree_sdk2py")
+    config = machine.folder / "etc/navd/navd.toml"
+    config.write_text(config.read_text().replace('"sim"', '"unitree"\ninterface = "absent0"'))
+    machine.run("systemctl", "restart", "navd")
+    wait_for(lambda: "no network interface absent0" in machine.unit("navd")["StatusText"], "the reason")
+    assert (machine.unit("navd")["ActiveState"], machine.unit("navd")["NRestarts"]) == ("active", "0")

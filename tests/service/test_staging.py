@@ -1,0 +1,139 @@
+"""Releases under `--root`, which takes no privilege and starts nothing."""
+
+import os
+import subprocess
+import tomllib
+
+import pytest
+
+from appliance.config import load_config
+from appliance.errors import InputError, NavdError
+from appliance.field.service import assembly, releases
+from appliance.field.service.releases import Shelf
+from tests.planner.host import command
+
+CONFIG = """\
+# The lab's Go2.
+state_dir = "state"
+
+[robot]
+model = "go2"
+bridge = "sim"
+
+[cameras.front]
+source = "front-camera"
+size = [1280, 960]
+lens = "fisheye"
+intrinsics = [402.1, 401.7, 641.3, 478.9]
+distortion = [0.031, -0.012, 0.004, -0.001]
+
+[policy]
+engine = "an engine"  # The small one.
+"""
+
+
+@pytest.fixture(autouse=True)
+def engines_are_any_folder(monkeypatch):
+    monkeypatch.delenv("NAVD_CONFIG", raising=False)
+    monkeypatch.setattr(assembly, "read_manifest", lambda folder: None)
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "an image"
+
+
+def engine(folder, weights):
+    folder.mkdir(mode=0o700)
+    (folder / "weights").write_text(weights)
+    (folder / "weights").chmod(0o600)
+    return folder
+
+
+def test_a_bare_install_stages_a_whole_tree_that_can_be_moved(root):
+    umask = os.umask(0o077)
+    try:
+        assert command("install", "--root", root)["staged"]
+    finally:
+        os.umask(umask)
+    root = root.rename(root.with_name("moved"))
+    assert "Type=notify" in (root / "etc/systemd/system/multi-user.target.wants/navd.service").read_text()
+    assert load_config(root / "etc/navd/navd.toml").runtime.is_service
+    assert (root / "etc/navd").stat().st_mode & 0o007 == 0
+    assert (root / "opt/navd/current").stat().st_mode & 0o005 == 0o005
+    assert b"navd" in subprocess.check_output([root / "usr/local/bin/navd", "--version"])
+
+
+def test_each_release_keeps_its_configuration_and_engine(root, tmp_path):
+    engine(tmp_path / "an engine", "small")
+    (written := tmp_path / "navd.toml").write_text(CONFIG, encoding="utf-8-sig", newline="\r\n")
+    first = command("install", "--config", written, "--root", root)["release"]
+    installed = root / "etc/navd/navd.toml"
+    text = installed.read_text()
+    assert "# The lab's Go2." in text and "# The small one." in text
+    assert tomllib.loads(text)["cameras"]["front"]["source"] == str(tmp_path / "front-camera")
+
+    def weights():
+        return load_config(installed).policy.engine / "weights"
+
+    assert weights().stat().st_mode & 0o044 == 0o044
+    command("upgrade", "--engine", engine(tmp_path / "large", "large"), "--root", root)
+    large = weights().stat()
+    installed.write_text(installed.read_text().replace('"go2"', '"g1"'))
+    last = command("install", "--planner", "--root", root)["release"]
+    assert (load_config(installed).robot.model, weights().stat().st_ino) == ("g1", large.st_ino)
+    assert (root / "etc/navd-planner.env").stat().st_mode & 0o077 == 0
+
+    command("rollback", "--root", root)
+    assert not (root / "etc/systemd/system/navd-planner.service").exists()
+    assert command("rollback", "--root", root)["release"] == first
+    assert (installed.read_text(), weights().read_text()) == (text, "small")
+    with pytest.raises(NavdError, match=f"No release from before {first}"):
+        command("rollback", "--root", root)
+    command("rollback", last, "--root", root)
+    assert weights().read_text() == "large"
+
+
+def test_what_is_refused_changes_nothing(root, tmp_path, monkeypatch):
+    def tree():
+        return {path: path.is_symlink() and path.readlink() for path in root.rglob("*")}
+
+    with pytest.raises(NavdError, match="not installed"):
+        command("upgrade", "--root", root)
+    command("install", "--root", root)
+    before = tree()
+    (unknown := tmp_path / "unknown.toml").write_text('[robot]\nmodel = "go2"\nbridge = "sim"\nmodle = 1\n')
+    (broken := tmp_path / "broken.toml").write_text("[robot")
+    monkeypatch.undo()
+    for words, problem in (
+        (("upgrade",), "nothing to upgrade to"),
+        (("upgrade", tmp_path), "0 wheels of navd"),
+        (("upgrade", "--engine", tmp_path), "engine"),
+        (("upgrade", "--config", unknown), "unknown.toml: Unknown key `robot.modle`"),
+        (("upgrade", "--config", broken), "not valid TOML"),
+        (("upgrade", "--config", tmp_path / "absent.toml"), "Cannot read"),
+        (("rollback", "../current"), "not a release"),
+    ):
+        with pytest.raises(InputError, match=problem):
+            command(*words, "--root", root)
+        assert tree() == before
+    monkeypatch.setattr(releases, "_LOCK_PATIENCE_S", 0)
+    with Shelf(root).locked(), pytest.raises(NavdError, match="under way"):
+        command("install", "--root", root)
+
+
+def test_a_configuration_written_in_etc_beforehand_is_adopted_and_kept(root):
+    (root / "etc/navd").mkdir(parents=True)
+    (root / "etc/navd/navd.toml").write_text(text := 'state_dir = "state"\n[robot]\nmodel = "g1"\nbridge = "sim"\n')
+    command("install", "--root", root)
+    assert load_config(root / "etc/navd/navd.toml").robot.model == "g1"
+    assert [file.read_text() for file in root.glob("etc/navd.before-*/navd.toml")] == [text]
+
+
+def test_old_and_unfinished_releases_go_but_never_the_one_to_roll_back_to(root, monkeypatch):
+    monkeypatch.setattr(releases, "RELEASES_KEPT", 1)
+    first, second = (command("install", "--planner", "--root", root)["release"] for _ in range(2))
+    command("rollback", "--root", root)
+    (root / "opt/navd/releases/7-dead/venv").mkdir(parents=True)
+    third = command("install", "--planner", "--root", root)["release"]
+    assert {folder.name for folder in (root / "opt/navd/releases").iterdir()} == {first, third} != {first, second}
