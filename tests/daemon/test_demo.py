@@ -11,7 +11,7 @@ from firmware_bridge.geometry import Pose, wrap
 from tests.daemon.rig import navd
 from tests.engines.support import build_engine
 
-HALL = Pose(0.0, 0.0, 0.0)
+HALL = Pose(-10.0, -4.2, math.pi)
 
 
 def demo(tmp_path, *arguments, expect=0):
