@@ -4,7 +4,7 @@ Sizes and mounts are published figures. Braking, reaction and dead band are unpu
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from firmware_bridge.geometry import Twist
@@ -111,5 +111,8 @@ G1 = Body(
     lidar=Mount((0.0, 0.0, 0.46), pitch=0.040, roll=math.pi),
     lidar_rate_hz=10.0,
 )
+
+# SONIC plans ten times a second and blends each new plan in. ASENA, which walks a G1 on it, brakes 0.6 s ahead.
+G1_UNDER_SONIC = replace(G1, reaction_s=0.6)
 
 BODIES: dict[str, Body] = {body.name: body for body in (GO2, G1)}

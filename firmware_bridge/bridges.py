@@ -1,6 +1,5 @@
 """From the configuration to a bridge."""
 
-from firmware_bridge.errors import BridgeError
 from firmware_bridge.interfaces import Bridge
 from firmware_bridge.settings import RobotSettings
 from firmware_bridge.unitree.sdk import require_sdk
@@ -19,4 +18,7 @@ def open_bridge(settings: RobotSettings) -> Bridge:
         from firmware_bridge.unitree.bridge import UnitreeBridge
 
         return UnitreeBridge(settings.interface, settings.model)
-    raise BridgeError(f'This version of navd cannot drive a robot with bridge = "{settings.bridge}".')
+
+    from firmware_bridge.sonic.bridge import SonicBridge
+
+    return SonicBridge(settings.interface, settings.sonic)

@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
-from firmware_bridge.bodies import BodyName
+from firmware_bridge.bodies import BODIES, G1_UNDER_SONIC, Body, BodyName
 from firmware_bridge.sim.endpoint import DEFAULT_ENDPOINT, checked_endpoint
+from firmware_bridge.sonic.settings import SonicSettings
 from firmware_bridge.unitree.network import checked_interface
 
 
@@ -16,9 +17,17 @@ class RobotSettings(BaseModel):
     bridge: Literal["unitree", "sonic", "sim"]
     interface: Annotated[str, AfterValidator(checked_interface)] | None = None
     endpoint: Annotated[str, AfterValidator(checked_endpoint)] = DEFAULT_ENDPOINT
+    sonic: SonicSettings = SonicSettings()
+
+    @property
+    def body(self) -> Body:
+        """Before any calibration."""
+        return G1_UNDER_SONIC if self.bridge == "sonic" else BODIES[self.model]
 
     @model_validator(mode="after")
     def _names_its_interface(self) -> Self:
         if self.bridge != "sim" and self.interface is None:
             raise ValueError(f'bridge = "{self.bridge}" needs the robot\'s port, such as interface = "eth0"')
+        if self.bridge == "sonic" and self.model != "g1":
+            raise ValueError('bridge = "sonic" drives only a G1')
         return self

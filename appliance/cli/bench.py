@@ -11,7 +11,12 @@ from appliance.evaluation.bench.result import Benchmark, Options
 
 GROUPS = {
     "halt": "from a stop to zero at the bridge, and the control loop's lateness, with inference running",
+    "wire": "from a stop, and from a cloud with an obstacle, to zero on the DDS wire of each emulated robot",
+    "sonic": "from a stop, and from the loss of the body process, to a halt on SONIC's wire",
+    "drills": "1,000 trials over all drills, half of them under load; over an hour, so only when named",
+    "soak": "an hour of missions: memory, descriptors, shared memory and orphans; only when named",
 }
+ONLY_WHEN_NAMED = ("drills", "soak")
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
@@ -21,15 +26,25 @@ _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=
 @click.option("--trials", type=click.IntRange(1, 100_000), help="How many samples to take. Each group has a default.")
 @click.option("--bundle", type=_FOLDER, help="A published bundle to measure, in place of random weights.")
 @click.option("--engine", type=_FOLDER, help="A built engine to run, in place of random weights.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    help="Where drills and soak keep their evidence. An interrupted series of drills goes on.",
+)
 @json_option
 def command(
-    groups: tuple[str, ...], trials: int | None, bundle: Path | None, engine: Path | None, as_json: bool
+    groups: tuple[str, ...],
+    trials: int | None,
+    bundle: Path | None,
+    engine: Path | None,
+    out: Path | None,
+    as_json: bool,
 ) -> None:
-    """Measure navd on this machine, on simulators of its own. With no GROUP, all of them run."""
+    """Measure navd on this machine, on simulators of its own. With no GROUP, all but the long ones run."""
     benchmarks: list[Benchmark] = []
-    for group in dict.fromkeys(groups or GROUPS):
+    for group in dict.fromkeys(groups or (name for name in GROUPS if name not in ONLY_WHEN_NAMED)):
         with tempfile.TemporaryDirectory(prefix="navd-bench-") as folder:
-            options = Options(Path(folder), note, trials, bundle, engine)
+            options = Options(Path(folder), note, trials, bundle, engine, out)
             benchmarks += importlib.import_module(f"appliance.evaluation.bench.{group}").run(options)
     emit(as_json, {"benchmarks": [benchmark.document() for benchmark in benchmarks]}, _table(benchmarks))
 

@@ -60,7 +60,7 @@ def command() -> None:
     help='Also be a Unitree robot there, for bridge = "unitree". Never a robot\'s own network.',
 )
 @click.option("--dds-no-robot-near", is_flag=True, help="Serve even where a real robot could hear: none is connected.")
-@click.option("--dds-no-motion-service", is_flag=True, help="Only report, like a G1 under another controller.")
+@click.option("--dds-sonic", is_flag=True, help='Be a G1 under a stand-in for SONIC, for bridge = "sonic".')
 @click.option("--mirrored", type=VIEW, multiple=True, help="A camera whose picture is mirrored.")
 @click.option("--swapped", type=(VIEW, VIEW), metavar="VIEW VIEW", help="Two cameras in each other's sockets.")
 @click.option("--pitched", type=VIEW, multiple=True, help=f"A camera that looks {PITCHED_DEG} degrees down.")
@@ -75,7 +75,7 @@ def serve(
     seed: int,
     dds: str | None,
     dds_no_robot_near: bool,
-    dds_no_motion_service: bool,
+    dds_sonic: bool,
     mirrored: tuple[str, ...],
     swapped: tuple[str, str] | None,
     pitched: tuple[str, ...],
@@ -97,9 +97,11 @@ def serve(
     from sim_shim.workers import Setting
     from sim_shim.worlds import load_world
 
+    if dds_sonic and (dds is None or robot != "g1"):
+        raise InputError("--dds-sonic needs --dds and --robot g1.", NOT_STARTED)
     emulation = None
     if dds is not None:
-        emulation = Emulation(interface=dds, motion_service=not dds_no_motion_service, no_robot_near=dds_no_robot_near)
+        emulation = Emulation(interface=dds, sonic=dds_sonic, no_robot_near=dds_no_robot_near)
         try:
             emulation.check()
         except SimulatorError as error:

@@ -10,6 +10,7 @@ from appliance.console.governor import Governor
 from appliance.console.preflight import Preflight
 from appliance.console.status import Board
 from appliance.console.viewfinder import Viewfinder
+from appliance.console.vouching import Vouching
 from appliance.control.ticks import Request
 from appliance.errors import NavdError
 from appliance.field.calibration.stored import Calibration
@@ -46,6 +47,7 @@ class Desk:
     def __init__(self, config: Config, bus: Bus, journal: Journal) -> None:
         self.board = Board(config, bus)
         self.viewfinder = Viewfinder(bus)
+        self.vouching = Vouching(config.runtime, bus, self.board, journal)
         self._is_under_sonic = config.robot.bridge == "sonic"
         self.calibrator = Calibrator(config, bus)
         self._refitting = asyncio.Lock()  # Arming and a change of calibration never overlap.

@@ -24,6 +24,7 @@ from sim_shim.unitree.clock import robot_ns
 from sim_shim.unitree.firmware import G1Firmware, Go2Firmware
 from sim_shim.unitree.options import Emulation
 from sim_shim.unitree.reports import Reports
+from sim_shim.unitree.sonic import SonicStandIn
 
 BODY_PERIOD_S = 0.01
 IDLE_WRITERS = 9  # A stock Go2's own services, on its request topic.
@@ -67,7 +68,9 @@ class Emulator:
         # The last of these speaks for the simulator's `rival` fault, which the simulator itself carries out.
         self._other_writers = [session.writer(topics.requests(robot.service)) for _ in range(IDLE_WRITERS)]
         self.loops: list[Loop] = [(BODY_PRIORITY, self._report_body), (LIDAR_PRIORITY, self._report_sweep)]
-        if emulation.motion_service:
+        if emulation.sonic:
+            self.loops.append((BODY_PRIORITY, SonicStandIn(endpoint).turn))
+        else:
             self._motion = Desk(session, robot.service, QUEUED_REQUESTS)
             self.loops.append((BODY_PRIORITY, self._serve_motion))
         if model == "go2":

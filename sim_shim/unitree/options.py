@@ -10,18 +10,16 @@ from sim_shim.errors import SimulatorError
 
 class Emulation(BaseModel, frozen=True):
     interface: str
-    motion_service: bool = True  # False is a robot under another controller: it reports, and takes no request.
+    sonic: bool = False  # A G1 under a stand-in for SONIC, which has switched Unitree's motion service off.
     no_robot_near: bool = False  # The user's word.
 
     def check(self) -> None:
         """Beside a real robot, the emulator's odometry would mix with the robot's, and a test would walk it."""
         try:
             require_sdk()
-            trouble = network.unusable(network.checked_interface(self.interface))
+            network.find_port(network.checked_interface(self.interface))
         except (BridgeError, ValueError) as error:
-            raise SimulatorError(str(error)) from error
-        if trouble:
-            raise SimulatorError(f"The emulator cannot start: {trouble}.")
+            raise SimulatorError(f"The emulator cannot start: {str(error).rstrip('.')}.") from error
         if not self.no_robot_near and (risk := self._risk()):
             raise SimulatorError(
                 f"A real robot could hear the emulator: {risk}. Use `--dds lo` in a network namespace of its own, "

@@ -3,12 +3,14 @@ from contextlib import ExitStack
 import pytest
 
 from tests.bridges.rig import Subject, private_network
+from tests.sonic.subject import SonicSubject
 
 # Every bridge, as the contract meets it. Each takes an ExitStack.
 SUBJECTS = {
     "sim": lambda stack: Subject(stack, "go2", "sim"),
     "go2": lambda stack: Subject(stack, "go2", "unitree"),
     "g1": lambda stack: Subject(stack, "g1", "unitree"),
+    "sonic": SonicSubject,
 }
 
 

@@ -11,9 +11,12 @@ import pytest
 from firmware_bridge.geometry import Pose, Twist
 from firmware_bridge.interfaces import Stance
 from firmware_bridge.sim import faults
-from tests.bridges.rig import START, emulator_pid, frozen, sdk_peer, wait_for
+from tests.bridges.rig import START, frozen, sdk_peer, wait_for
 
 FORWARD = Twist(0.25)
+
+# SONIC has no postures, hears one sender only, and ends at a fall. tests/sonic has what holds for it instead.
+except_sonic = pytest.mark.parametrize("running", ["sim", "go2", "g1"], indirect=True)
 
 
 def at_rest(truth):
@@ -67,6 +70,7 @@ def test_a_stop_or_a_senseless_move_sends_a_zero(robot, command):
     robot.until_truth(lambda truth: truth.heard.halted_ns and at_rest(truth), "a zero, and rest")
 
 
+@except_sonic
 def test_a_brake_opened_for_one_stop_delivers_it_and_is_no_rival(robot):
     rival_ns = robot.condition.rival_ns
     set_walking(robot)
@@ -79,6 +83,7 @@ def test_a_brake_opened_for_one_stop_delivers_it_and_is_no_rival(robot):
     assert robot.condition.rival_ns == rival_ns
 
 
+@except_sonic
 @pytest.mark.parametrize(
     ("fault", "event", "other"),
     [
@@ -99,6 +104,7 @@ def test_somebody_else_driving_is_told_and_remembered(robot, fault, event, other
     assert robot.condition.remote_seen
 
 
+@except_sonic
 def test_battery_heat_and_a_fall_show(robot):
     for fault in (faults.Battery(charge=0.42), faults.Heat(celsius=77), faults.Fall()):
         robot.control.inject(fault)
@@ -107,6 +113,7 @@ def test_battery_heat_and_a_fall_show(robot):
     assert robot.condition.hottest_motor_c == pytest.approx(77, abs=1.5)
 
 
+@except_sonic
 def test_a_locked_stand_is_named_ignores_moves_and_is_left_only_when_asked(robot):
     robot.control.inject(faults.SetStance(to=Stance.LOCKED))
     robot.until(lambda: robot.condition.stance is Stance.LOCKED, "the locked stand")
@@ -118,6 +125,7 @@ def test_a_locked_stand_is_named_ignores_moves_and_is_left_only_when_asked(robot
     robot.until_truth(lambda truth: truth.stance is Stance.READY, "the stand")
 
 
+@except_sonic
 def test_it_gets_down_under_control_and_up_again(robot):
     down = (Stance.SITTING, Stance.LYING)
     robot.drive.assume("sit")
@@ -184,7 +192,7 @@ class TestUnitree:
 
     def test_after_three_frozen_seconds_at_most_three_old_moves_run_and_a_zero_follows(self, robot):
         set_walking(robot)
-        with frozen(emulator_pid(robot.simulator)):
+        with frozen(robot.simulator.emulator_pid()):
             robot.during(0.02, FORWARD)
             before = robot.truth().heard
             with frozen(robot.simulator.process.pid):

@@ -1,0 +1,29 @@
+"""The `sonic` bridge. Importing this loads Unitree's SDK, so `sdk.require_sdk` comes first."""
+
+from dataclasses import dataclass
+
+from firmware_bridge.bodies import Mount
+from firmware_bridge.interfaces import Brake, Drive, Lidar
+from firmware_bridge.sonic.brake import SonicBrake
+from firmware_bridge.sonic.drive import SonicDrive
+from firmware_bridge.sonic.settings import SonicSettings
+from firmware_bridge.unitree.g1 import G1
+from firmware_bridge.unitree.lidar import UnitreeLidar
+
+
+@dataclass(frozen=True)
+class SonicBridge:
+    interface: str
+    settings: SonicSettings
+
+    def drive(self) -> Drive:
+        return SonicDrive(self.interface, self.settings)
+
+    def brake(self) -> Brake:
+        return SonicBrake(self.settings)
+
+    def lidar(self, mount: Mount) -> Lidar:
+        return UnitreeLidar(self.interface, G1, mount)
+
+    def front_camera(self) -> None:
+        """A G1 offers none."""
