@@ -13,6 +13,7 @@ GROUPS = {
     "halt": "from a stop to zero at the bridge, and the control loop's lateness, with inference running",
     "wire": "from a stop, and from a cloud with an obstacle, to zero on the DDS wire of each emulated robot",
     "sonic": "from a stop, and from the loss of the body process, to a halt on SONIC's wire",
+    "walking": "contacts, false stops and mean speed on long walks in virtual time; --trials counts metres",
     "drills": "1,000 trials over all drills, half of them under load; over an hour, so only when named",
     "soak": "an hour of missions: memory, descriptors, shared memory and orphans; only when named",
 }
@@ -31,6 +32,13 @@ _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     help="Where drills and soak keep their evidence. An interrupted series of drills goes on.",
 )
+@click.option(
+    "--map",
+    "maps",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help="The YAML file of a ROS occupancy map for `walking`, beside the generated flats.",
+)
 @json_option
 def command(
     groups: tuple[str, ...],
@@ -38,13 +46,14 @@ def command(
     bundle: Path | None,
     engine: Path | None,
     out: Path | None,
+    maps: tuple[Path, ...],
     as_json: bool,
 ) -> None:
     """Measure navd on this machine, on simulators of its own. With no GROUP, all but the long ones run."""
     benchmarks: list[Benchmark] = []
     for group in dict.fromkeys(groups or (name for name in GROUPS if name not in ONLY_WHEN_NAMED)):
         with tempfile.TemporaryDirectory(prefix="navd-bench-") as folder:
-            options = Options(Path(folder), note, trials, bundle, engine, out)
+            options = Options(Path(folder), note, trials, bundle, engine, out, maps)
             benchmarks += importlib.import_module(f"appliance.evaluation.bench.{group}").run(options)
     emit(as_json, {"benchmarks": [benchmark.document() for benchmark in benchmarks]}, _table(benchmarks))
 

@@ -20,6 +20,7 @@ COMMANDS = {
     "resume": "Continue the paused mission.",
     "cancel": "Halt and end the mission, without a latch.",
     "disarm": "Halt, pause the mission and forbid motion.",
+    "vouch": "Give your word for dark floor that the LiDAR cannot see.",
     "cameras": "Save the views as the VLA gets them.",
     "stand": "Stand the robot up, ready to walk.",
     "sit": "Have the robot get down under control.",

@@ -20,6 +20,7 @@ from appliance.field.calibration.stored import Calibration
 from appliance.ipc.stopping import means_stop
 from appliance.safety.authority import Stamp
 from appliance.safety.limits import Profile
+from appliance.terrain.patches import Patch
 from appliance.topics.messages import Document
 
 MAX_BODY_BYTES = 64 * 1024
@@ -42,6 +43,10 @@ class NewMission(Stamped):
     instruction: str
     wait: bool = False
     shadow: bool = False
+
+
+class Vouch(Stamped):
+    patch: Patch
 
 
 class NewLimits(BaseModel):
@@ -116,6 +121,10 @@ def build_api(desk: Desk) -> Starlette:
         mission = await desk.start_mission(new.instruction, new.echo, new.shadow)
         return Attendance(desk, mission["id"]) if new.wait else JSONResponse(mission)
 
+    async def vouch(request: Request) -> Response:
+        word = await _read(request, Vouch)
+        return JSONResponse(await desk.vouching.accept(word.patch, word.echo))
+
     async def attend(request: Request) -> Response:
         return Attendance(desk, request.path_params["id"])
 
@@ -141,6 +150,8 @@ def build_api(desk: Desk) -> Starlette:
         "views": plain(desk.viewfinder.document),
         "stand": stamped(partial(desk.assume, "stand")),
         "sit": stamped(partial(desk.assume, "sit")),
+        "patch": plain(desk.vouching.offer),
+        "vouch": vouch,
         "limits": limit,
         "calibration": calibrate,
         "clouds": clouds,

@@ -98,7 +98,7 @@ class Follower:
             body.max_yaw_rate / max(abs(curvature), 1e-6),
         )
         speed = max(speed, CRAWL * body.dead_band_mps)
-        return Twist(direction * speed, 0.0, speed * curvature)
+        return body.within_limits(Twist(direction * speed, 0.0, speed * curvature))
 
     def _face(self, sent: Twist, body: Body) -> Twist:
         left = self.turn_left - sent.yaw_rate * body.reaction_s

@@ -4,12 +4,16 @@ import contextlib
 import time
 from collections.abc import Callable
 
+import msgpack
+
 from appliance.daemon.child import Child
 from appliance.field.calibration.stored import Calibration
-from appliance.ipc.mailbox import Mailbox
+from appliance.ipc.mailbox import Letter, Mailbox
 from appliance.terrain import mapper
+from appliance.terrain.patches import Patch
 from appliance.topics import channels
 from firmware_bridge.bridges import open_bridge
+from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import Bridge
 
 POLL_S = 0.2
@@ -46,8 +50,14 @@ def _map(child: Child, bridge: Bridge, vouches: Mailbox, calibration: Calibratio
             if terrain.ready and (grid := terrain.grid()) and grid.stamp_ns > published_ns:
                 published_ns = grid.stamp_ns
                 asked = [letter for letter in vouches.collect() if letter.is_awaited()]
-                radius_m = terrain.vouch(cloud.state.pose) if asked else None
-                grids.send((terrain.grid() or grid) if asked else grid)
-                for letter in asked:
-                    letter.answer(radius_m)
+                answers = [_vouch(terrain, letter, cloud.state.pose) for letter in asked]
+                grids.send(terrain.grid() or grid)
+                for letter, answer in zip(asked, answers, strict=True):
+                    letter.answer(answer)
             clouds.send(cloud)
+
+
+def _vouch(terrain: mapper.Mapper, letter: Letter, pose: Pose) -> float:
+    """For a patch, or else for the blind ring."""
+    word = msgpack.unpackb(letter.payload)
+    return terrain.vouch(pose) if word == "vouch" else terrain.vouch_for(Patch(*word), pose)

@@ -45,6 +45,13 @@ class Client:
         """`views`, exposed after this call, in base64 of their codec or else None; and the cameras' `troubles`."""
         return self._one("POST", "/v1/views", {})
 
+    def unseen_patch(self) -> Document:
+        return self._one("POST", "/v1/patch", {})
+
+    def vouch(self, patch: Document) -> Document:
+        """For a `patch` that `unseen_patch` gave."""
+        return self._one("POST", "/v1/vouch", self._stamped() | {"patch": patch})
+
     def checks(self) -> list[Document]:
         return list(self._one("GET", "/v1/checks")["checks"])
 

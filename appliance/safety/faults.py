@@ -96,7 +96,7 @@ _PROTECTIVE = {
     Code.DROP: ("A drop is inside the braking distance.", _ANOTHER_WAY),
     Code.UNSEEN_GROUND: (
         "Ground that the LiDAR has not seen is inside the braking distance.",
-        "Look for a hole or a glossy floor, and send the robot another way.",
+        "Look for a hole, and send the robot another way. If the floor is only dark, run `navd vouch`.",
     ),
     Code.ODOMETRY_STALE: (
         "No fresh odometry is coming from the robot.",

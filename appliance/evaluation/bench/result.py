@@ -13,6 +13,8 @@ class Options:
     trials: int | None = None  # Each group has its own default.
     bundle: Path | None = None
     engine: Path | None = None
+    out: Path | None = None  # For evidence that is worth keeping.
+    maps: tuple[Path, ...] = ()  # Occupancy maps to walk in, beside the generated flats.
 
 
 @dataclass(frozen=True)
