@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from itertools import takewhile
 from typing import NamedTuple
 
 from firmware_bridge.bodies import BodyName
@@ -35,6 +36,11 @@ class Wiretap:
 
     def is_moving(self) -> bool:
         return bool(self.velocities) and self.velocities[-1].moves
+
+    def halted_ns(self) -> int | None:
+        """When the first zero after the latest move was heard."""
+        zeros = list(takewhile(lambda sent: not sent.moves, reversed(self.velocities)))
+        return zeros[-1].heard_ns if zeros else None
 
     def first_zero_ns(self, since_ns: int) -> int | None:
         return next((sent.heard_ns for sent in self.velocities if sent.heard_ns >= since_ns and not sent.moves), None)

@@ -5,11 +5,19 @@ import re
 import socket
 import struct
 from ipaddress import IPv4Address, IPv4Network
+from typing import NamedTuple
+
+from firmware_bridge.errors import BridgeError
 
 ROBOT_NETWORK = IPv4Network("192.168.123.0/24")
 
 _GET_FLAGS, _GET_ADDRESS = 0x8913, 0x8915  # From netdevice(7), as are the offsets below.
 _LOOPBACK, _RUNNING = 0x8, 0x40
+
+
+class Port(NamedTuple):
+    number: int  # New when an adapter is plugged in again.
+    address: IPv4Address
 
 
 def checked_interface(name: str) -> str:
@@ -18,15 +26,17 @@ def checked_interface(name: str) -> str:
     return name
 
 
-def unusable(interface: str) -> str:
-    """Why DDS cannot use an interface now, or nothing."""
+def find_port(interface: str) -> Port:
+    """Raises BridgeError, with a clause that says why, if DDS cannot use the interface now."""
     try:
-        running = _flags(interface) & _RUNNING
+        number, running = socket.if_nametoindex(interface), _flags(interface) & _RUNNING
     except OSError:
-        return f"there is no network interface {interface} (this machine has {', '.join(names())})"
+        raise BridgeError(f"there is no network interface {interface} (only {', '.join(names())})") from None
     if not running:
-        return f"the network interface {interface} is down, or has no cable"
-    return "" if address_of(interface) else f"the network interface {interface} has no IPv4 address"
+        raise BridgeError(f"the network interface {interface} is down, or has no cable")
+    if (address := address_of(interface)) is None:
+        raise BridgeError(f"the network interface {interface} has no IPv4 address")
+    return Port(number, address)
 
 
 def names() -> list[str]:

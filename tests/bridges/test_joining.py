@@ -30,14 +30,12 @@ def configuration(folder, robot):
     return folder / "navd.toml"
 
 
-def test_a_drive_waits_for_its_interface_says_so_and_joins_when_it_comes(network, caplog):
+def test_a_drive_waits_for_its_interface_says_so_and_follows_it_to_a_new_address(network, caplog):
     ip("link set lo down")
     ip("link set lo name spare")
     with closing(UnitreeBridge("lo", "go2").drive()) as drive:
         driver = Driver(drive)
-        driver.until(
-            lambda: "no network interface lo (this machine has" in driver.condition.mode, "why", Twist(1)
-        )
+        driver.until(lambda: "no network interface lo (only spare)" in driver.condition.mode, "why", Twist(1))
         assert driver.condition.deaf and driver.condition.stance is Stance.UNKNOWN
         ip("link set spare name lo")
         driver.until(lambda: "is down" in driver.condition.mode, "why")
@@ -45,6 +43,11 @@ def test_a_drive_waits_for_its_interface_says_so_and_joins_when_it_comes(network
         with sdk_peer("robot", "go2") as peer:
             driver.until(lambda: driver.state and not driver.condition.deaf, "the robot")
             assert peer.next_line() is None  # Nothing that was commanded while it waited has been kept.
+        ip("address flush dev lo")
+        ip("address add 10.0.0.1/24 dev lo")
+        with sdk_peer("robot", "go2"):
+            driver.until(lambda: driver.condition.deaf, "the first robot to be missed")
+            driver.until_listening()
     assert sum("no network interface" in message for message in caplog.messages) == 1
 
 
