@@ -59,7 +59,7 @@ def go_back(situation: Situation, destination: Destination) -> Job[Reply]:
     if known and short_m > 2 * THERE_ALREADY_M:
         status["stopped_short_m"] = round(short_m, 2)
     if known and node:
-        status |= {"went_to_place": node.id, "route": passed}
+        status |= {"went_to_place": node.id, "route": list(dict.fromkeys([*passed, node.id]))}
         if spot.pose.xy != node.xy:
             status["final_approach_m"] = round(math.dist(node.xy, spot.pose.xy), 2)
     return Reply(status)
@@ -96,4 +96,4 @@ def _without_doubling_back(way: list[Point]) -> tuple[Point, ...]:
 
 def _nodes_passed(situation: Situation, way: Sequence[Point]) -> list[int]:
     nearest = [(situation.memory.nearest_node(point), point) for point in way]
-    return list(dict.fromkeys(node.id for node, point in nearest if math.dist(node.xy, point) <= REVISIT_M))
+    return list(dict.fromkeys(node.id for node, point in nearest if math.dist(node.xy, point) <= ARRIVED_WITHIN_M))

@@ -224,7 +224,7 @@ class Driver:
             path = self._unblocked(path, answer.waypoints[-1].yaw)
         if self._motion.follow(path, made_under=question.grant):
             self._arrival_streak = self._arrival_streak + 1 if arrives else 0
-            self._delegation.headway.count_prediction()
+            self._delegation.headway.count_prediction(answer.waypoints[-1].yaw)
             situation.spent.policy_steps += 1
             if question.is_step_at_rest:
                 self._count_step(question.views)

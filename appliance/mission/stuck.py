@@ -11,6 +11,7 @@ from firmware_bridge.geometry import Point
 
 PATIENCE_S = 5.0
 PATIENCE_PREDICTIONS = 3  # A slow model is not stuck while it is only thinking.
+MOST_REVERSALS = 4
 SPIN = 1.25 * math.tau  # One look around, and a quarter turn to face what it found.
 SPIN_WITHIN_M = 1.0
 REMEMBERED_POSES = 400
@@ -19,7 +20,8 @@ REMEMBERED_POSES = 400
 class Headway:
     """Progress is reaching a pose a step away from all earlier ones. Swinging to and fro soon reaches none.
 
-    Headings are not wrapped, so turning on and on does count as progress, and has a rule of its own.
+    Headings are not wrapped, so turning on and on does count as progress, and has a rule of its own. So has a VLA that
+    keeps changing its mind about a turn, because lag can make a steady creep of that.
     """
 
     def __init__(self, leniency_s: float = 0.0) -> None:
@@ -27,9 +29,16 @@ class Headway:
         self._poses: deque[tuple[Point, float]] = deque(maxlen=REMEMBERED_POSES)
         self._idle_s = 0.0
         self._idle_predictions = 0
+        self._stood_at: Point = (math.inf, math.inf)
+        self._stood_s = 0.0
+        self._wanted_turn = 0.0
+        self._reversals = 0
 
-    def count_prediction(self) -> None:
+    def count_prediction(self, wanted_turn: float) -> None:
         self._idle_predictions += 1
+        if abs(wanted_turn) >= STEP_TURN / 2:
+            self._reversals += wanted_turn * self._wanted_turn < 0
+            self._wanted_turn = wanted_turn
 
     def judge(self, xy: Point, turned: float, step_s: float) -> Halt | None:
         """`step_s` is the time since the last call during which the robot was free to move."""
@@ -39,8 +48,10 @@ class Headway:
         if all(away_m >= STEP_M or turn >= STEP_TURN for away_m, turn in offsets):
             self._poses.append((xy, turned))
             self._idle_s, self._idle_predictions = 0.0, 0
-            return None
+        if math.dist(xy, self._stood_at) >= STEP_M:
+            self._stood_at, self._stood_s, self._reversals = xy, 0.0, 0
         self._idle_s += step_s
-        if self._idle_s >= self._patience_s and self._idle_predictions >= PATIENCE_PREDICTIONS:
-            return Halt(Outcome.NO_PROGRESS, FAULTS[Code.NO_PROGRESS].message)
-        return None
+        self._stood_s += step_s
+        idles = self._idle_s >= self._patience_s and self._idle_predictions >= PATIENCE_PREDICTIONS
+        dithers = self._stood_s >= self._patience_s and self._reversals >= MOST_REVERSALS
+        return Halt(Outcome.NO_PROGRESS, FAULTS[Code.NO_PROGRESS].message) if idles or dithers else None

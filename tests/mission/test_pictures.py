@@ -1,0 +1,122 @@
+"""What the planner is shown, with four cameras, one, or none."""
+
+import io
+import math
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from appliance.link.messages import Text
+from appliance.mission import map_picture, pictures
+from firmware_bridge.interfaces import NOT_FITTED, VIEW_NAMES
+from sim_shim.scenery.boxes import Finish, floor
+from sim_shim.simulator import Simulator
+from tests.mission.rig import BlankCameras, QuickRig, ScriptedPolicy, pictures_in, room, towards
+
+FRONT_ONLY = dict.fromkeys(VIEW_NAMES[1:], NOT_FITTED)
+
+
+def pixels(jpeg):
+    return np.array(Image.open(io.BytesIO(jpeg))).astype(int)
+
+
+def texts(result):
+    return [part.text for part in result.evidence if isinstance(part, Text)]
+
+
+def test_views_come_in_order_with_labels_only_in_the_margins():
+    views = [pixels(jpeg) for jpeg in pictures_in(QuickRig().call("observe_panorama"))]
+    assert [view.shape for view in views] == [(128 + 512 + 64, 512, 3)] * 4
+    for index, view in enumerate(views):
+        assert np.abs(view[136:632] - (50 + 60 * index)).max() < 8
+        assert view[:128].std() > 20
+
+
+def test_ticks_stand_under_the_columns_that_look_that_way():
+    sheet = np.array(pictures.labelled_view(Image.new("RGB", (512, 512)), math.radians(120), ["x"], "abc"))
+    columns = np.flatnonzero((sheet[128 + 512 + 8] == pictures.AMBER).all(axis=1))[1::3]
+    offset = 512 * math.tan(math.radians(40)) / (2 * math.tan(math.radians(60)))
+    assert columns == pytest.approx([256 - offset, 256, 256 + offset], abs=1.5)
+
+
+def test_labels_as_text_leave_the_views_bare():
+    result = QuickRig(room((-3, 2)), display="text").call("observe_panorama")
+    assert [text.split(";")[0] for text in texts(result)] == [
+        "FRONT, turn +0°", "RIGHT, turn -90°", "BACK, turn +180°", "LEFT, turn +90°"
+    ]  # fmt: skip
+    assert f"can walk {result.status['can_walk_m']['front']} m to obstacle" in texts(result)[0]
+    assert pixels(pictures_in(result)[0]).shape == (512, 512, 3)
+
+
+def test_the_map_is_unrotated_in_camera_colours_and_shows_nothing_unseen():
+    rug = floor((1, 2), (1, 2), 0.004, Finish((0, 160, 0)))
+    rig = QuickRig(room((-2, 4), (-2, 3), rug), simulator=Simulator)
+    rig.move(0, 1)
+    rig.move(-90, 0)
+    status, picture = rig.status("observe_map"), rig.mission.map_picture().astype(int)
+    scale, (start_x, start_y) = status["metres_per_pixel"], status["started_at_px"]
+
+    def at(x, y):
+        return picture[round(start_y - y / scale), round(start_x + x / scale)]
+
+    assert status["you_are_at_px"] == pytest.approx([start_x + 1 / scale, start_y], abs=6)
+    assert tuple(at(1, -0.03)) == map_picture.NOW_RED
+    assert tuple(at(0, 0.11)) == pictures.AMBER
+    assert at(1.5, 1.5)[1] - at(1.5, 1.5)[0] > 30
+    assert at(1.5, -1.5)[0] > at(1.5, -1.5)[1]
+    assert at(4, 0)[2] - at(4, 0)[0] > 50
+    assert at(4.8, 0).max() in map_picture.CHECKER_GREYS
+    assert status["seen_area_m2"] == pytest.approx(31, abs=2)
+    assert max(status["map_extent_m"]) / scale == pytest.approx(760, abs=6)
+
+
+def test_a_robot_with_a_front_camera_alone_shows_that_view_and_its_vla_drives():
+    rig = QuickRig(policy=ScriptedPolicy(towards(1, 0)))
+    rig.simulator.absent = FRONT_ONLY
+    rig.wait(0.3)
+    result = rig.call("observe_panorama")
+    assert (len(pictures_in(result)), result.status["views_missing"]) == (1, FRONT_ONLY)
+    assert result.status["can_walk_m"]["left"] > 2
+    assert rig.status("navigate_by_instruction")["outcome"] == "arrived"
+    assert rig.mission.final_views_picture().shape == (704, 512, 3)
+
+
+def test_a_robot_without_cameras_still_makes_measured_moves():
+    class NoCameras(BlankCameras):
+        def views(self):
+            return None
+
+    rig = QuickRig(policy=ScriptedPolicy(towards(3, 0)), simulator=NoCameras)
+    result = rig.call("navigate_relative", turn_deg=0, distance_m=1)
+    assert (result.status["outcome"], result.evidence) == ("arrived", ())
+    assert set(result.status["views_missing"]) == set(result.status["can_walk_m"]) == set(VIEW_NAMES)
+    assert "no camera" in rig.status("observe_forward")["views_missing"]["front"]
+    status = rig.status("navigate_by_instruction")
+    assert (status["outcome"], status["distance_travelled_m"]) == ("no_views", 0)
+    assert "no camera" in status["why"]
+    assert len(pictures_in(rig.call("observe_map"))) == 1
+    assert rig.status("navigate_to_node", target=0)["arrived"]
+    assert rig.mission.final_views_picture() is None
+
+
+def test_when_the_cameras_stall_the_vla_gets_no_old_frame_and_the_robot_brakes():
+    rig = QuickRig(policy=ScriptedPolicy(towards(6, 0)))
+    call = rig.send("navigate_by_instruction")
+    rig.until(lambda: rig.pose.x > 0.5)
+    rig.simulator.covered = True
+    status = rig.result(call).status
+    assert status["outcome"] == "no_views"
+    assert "s old" in status["why"]
+    assert "s old" in status["views_missing"]["left"]
+    assert len(set(rig.policy.given)) == len(rig.policy.given)
+    assert rig.pose.x < 1.7
+
+
+def test_with_one_camera_lost_the_planner_sees_the_rest_and_the_vla_nothing():
+    rig = QuickRig(policy=ScriptedPolicy(towards(3, 0)))
+    rig.simulator.absent = {"back": "it was unplugged"}
+    rig.wait(0.3)
+    assert len(pictures_in(rig.call("navigate_relative", turn_deg=0, distance_m=0.6))) == 3
+    assert "back view: it was unplugged" in rig.status("navigate_by_instruction")["why"]
+    assert rig.policy.given == []
