@@ -38,7 +38,9 @@ class BodyLoop:
         select.select([self._velocities.fileno(), drive.fileno()], [], [], POLL_S)
         twist, expires_ns = self._velocities.latest() or (None, 0)
         was_moving = self._relay.sent not in (None, STILL)
-        command = self._relay.step(twist and (STILL if leaving else twist), expires_ns, time.monotonic_ns())
+        # A dead control's last command has not yet expired, and sending it would undo the watchdog's zero.
+        vetoed = leaving or bool((roster := self._child.roster.latest()) and roster.trips)
+        command = self._relay.step(twist and (STILL if vetoed else twist), expires_ns, time.monotonic_ns())
         if command == STILL:
             drive.stop()
             if was_moving:

@@ -174,6 +174,7 @@ class Watchdog:
             self._reports.skip_backlog()
         if code and was_ready:
             self._custody.trip(code)
+            self._publish_roster()  # Now, since body and control stop by it.
         if was_ready or failure != ward.failure:  # One that cannot start says why once.
             self._journal("process_lost", {"process": name, "trouble": trouble})
             log.error("%s Restarting it.", failure)
