@@ -66,12 +66,13 @@ class Preflight:
 
     def _computer(self) -> list[Check]:
         roster = self._board.roster.latest()
+        calibration = self._calibrator.calibration
         lateness_ns = [tick.late_ns for tick in self._ticks.recent(TICKS_JUDGED) if tick.late_ns is not None]
         return [
             computer.scheduling(lateness_ns, roster is not None and roster.realtime, self._board.body),
             computer.disk(self._config.recordings, self._config.recording),
             computer.heat(),
-            drills.drills(self._config.state_dir, release(), self._config.robot.bridge),
+            drills.drills(self._config.state_dir, release(), calibration.digest, self._config.robot.bridge),
         ]
 
     def _missions(self) -> list[Check]:

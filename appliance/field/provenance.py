@@ -1,4 +1,4 @@
-"""Names for the code and the calibration in use, so that evidence can say what it is evidence of."""
+"""A name for the code in use, so that evidence can say what it is evidence of."""
 
 import hashlib
 from functools import cache
@@ -16,11 +16,3 @@ def release() -> str:
     for file in sorted(file for package in _PACKAGES for file in (_ROOT / package).rglob("*.py")):
         digest.update(file.read_bytes())
     return f"{version('navd')}+{digest.hexdigest()[:12]}"
-
-
-def calibration_digest(state_dir: Path) -> str:
-    """Empty while the factory's values are in use."""
-    try:
-        return hashlib.sha256((state_dir / "calibration.json").read_bytes()).hexdigest()
-    except OSError:
-        return ""

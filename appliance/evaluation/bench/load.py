@@ -14,7 +14,7 @@ from appliance.evaluation.bench.result import Options
 @contextlib.contextmanager
 def inference(options: Options) -> Iterator[None]:
     """The VLA, step after step without a pause, which is harder on the machine than any mission."""
-    with _background("-m", __name__, str(options.engine or _random_engine(options))) as process:
+    with _background("-m", __name__, str(engine(options))) as process:
         assert process.stdout
         if not process.stdout.readline():
             raise NavdError("The VLA did not run, so nothing was measured.", remedy="See `navd engine verify`.")
@@ -30,6 +30,10 @@ def cpu_hog() -> Iterator[None]:
         for _ in os.sched_getaffinity(0):
             stack.enter_context(_background("-c", "while True: pass"))
         yield
+
+
+def engine(options: Options) -> Path:
+    return options.engine or _random_engine(options)
 
 
 def _random_engine(options: Options) -> Path:
@@ -57,13 +61,13 @@ def _background(*arguments: str) -> Iterator[subprocess.Popen[bytes]]:
             process.kill()
 
 
-def _infer_for_ever(engine: Path) -> None:
+def _infer_for_ever(folder: Path) -> None:
     import numpy as np
 
     from engines.policy import open_policy
     from engines.settings import PolicySettings
 
-    policy, random = open_policy(PolicySettings(engine=engine)), np.random.default_rng(0)
+    policy, random = open_policy(PolicySettings(engine=folder)), np.random.default_rng(0)
     while True:
         policy.act(list(random.integers(0, 256, (4, 400, 400, 3), np.uint8)), "Walk past the sofa and turn left.")
         if not sys.stdout.closed:

@@ -89,8 +89,10 @@ class SimulatedStage(Stage):
         with ExitStack() as undo:
             if mishap is Mishap.WIRE:
                 undo.callback(write_atomically, self._wire, b"0")
+                opened = self._wire.with_suffix(".open")
+                opened.write_bytes(b"1")
                 with promptly() as began_ns:
-                    self._wire.unlink()
+                    opened.replace(self._wire)
             elif mishap is Mishap.PLANNER_LINK:
                 assert self._planner_host
                 undo.callback(self._planner_host.process.send_signal, signal.SIGCONT)

@@ -7,7 +7,6 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from appliance.field.doctor.check import Check, failed, passed
-from appliance.field.provenance import calibration_digest
 from appliance.storage import write_atomically
 
 FILE_NAME = "drills.json"
@@ -33,13 +32,13 @@ def note_results(state_dir: Path, results: Mapping[str, Result]) -> None:
     write_atomically(state_dir / FILE_NAME, stored.model_dump_json(indent=2).encode(), durable=True)
 
 
-def drills(state_dir: Path, release: str, bridge: str) -> Check:
+def drills(state_dir: Path, release: str, calibration: str, bridge: str) -> Check:
     results = {name: result for name, result in _read(state_dir).items() if result.bridge == bridge}
     if failures := [name for name, result in results.items() if not result.passed]:
         return failed("drills", f"Failed when last run: {', '.join(failures)}.", f"Mend the cause. {_REMEDY}")
     if not results:
         return failed("drills", "No passed drill is on record for this robot.", _REMEDY)
-    last, calibration = max(results.values(), key=lambda result: result.date), calibration_digest(state_dir)
+    last = max(results.values(), key=lambda result: result.date)
     changes = {"an upgrade": last.release != release, "a calibration": last.calibration_sha256 != calibration}
     if since := [change for change, happened in changes.items() if happened]:
         return failed("drills", f"The last passed drill, on {last.date[:10]}, predates {' and '.join(since)}.", _REMEDY)

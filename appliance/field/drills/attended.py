@@ -14,7 +14,6 @@ from appliance.errors import NavdError
 from appliance.field.drills import lane
 from appliance.field.drills.stage import Failure, Mishap, Needs, Stage, Step
 from appliance.ipc.client import Document
-from firmware_bridge.bodies import BODIES
 from firmware_bridge.geometry import Pose
 
 PERSON_S = 600.0
@@ -87,7 +86,7 @@ class AttendedStage(Stage):
         act = f"When told, {_ACTS[needs.mishap][0]}." if needs.mishap else "The drill causes the fault."
         self._tell(f"Next: {name}. The robot walks up to {self.walk_m:g} m straight ahead. {act}")
         self._consent("Is the hand remote in your hand, and the way clear?")
-        body = BODIES[self.config.robot.model]
+        body = self.body()
         while trouble := lane.trouble(self.client.terrain(), body, self._pose(), self.walk_m):
             self._consent(f"{trouble} Look again?")
 
@@ -113,9 +112,9 @@ class AttendedStage(Stage):
 
     def restart_daemon(self) -> None:
         def is_new(status: Document) -> bool:
-            return status["stamp"] and status["stamp"][0] != self._epoch and status["state"] != "starting"
+            return bool(status["stamp"]) and status["stamp"][0] != self._epoch and status["state"] != "starting"
 
-        self._tell("Now: restart the daemon, with `sudo systemctl restart navd` or as you started it.")
+        self._tell("Now: restart the daemon (`sudo systemctl restart navd`), unless it is restarting by itself.")
         if not self.watch(is_new, PERSON_S):
             raise Failure("The daemon was not restarted.")
 

@@ -31,7 +31,7 @@ class Sitting(Entry):
     realtime: bool
     release: str
     config_sha256: str
-    calibration_sha256: str  # Empty for the factory's values.
+    calibration_sha256: str
     load: str = ""  # What else was made to run.
 
 

@@ -1,6 +1,5 @@
 """Runs the trials that a series still lacks."""
 
-import dataclasses
 import socket
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -12,8 +11,7 @@ from appliance.field.drills.judgement import Void, judge
 from appliance.field.drills.series import Series
 from appliance.field.drills.stage import Failure, Mishap, Stage
 from appliance.field.drills.trial import Conductor
-from appliance.field.provenance import calibration_digest
-from firmware_bridge.bodies import BODIES, Body
+from firmware_bridge.bodies import Body
 from firmware_bridge.settings import RobotSettings
 from firmware_bridge.unitree.network import is_loopback
 
@@ -38,7 +36,7 @@ def describe(stage: Stage, operator: str, load: str = "") -> Sitting:
         realtime=status["realtime"],
         release=status["release"],
         config_sha256=status["config_sha256"],
-        calibration_sha256=calibration_digest(config.state_dir),
+        calibration_sha256=stage.client.calibration()["digest"],
         load=load,
     )
 
@@ -60,10 +58,12 @@ def run_trials(series: Series, stage: Stage, wanted: Mapping[str, int], progress
     ]
     # A simulator needs another daemon to have a planner at the far end of a network.
     due.sort(key=lambda one: (one[1].needs.mishap is Mishap.PLANNER_LINK, one[0]))
-    body = dataclasses.replace(BODIES[stage.config.robot.model], max_forward_mps=series.sittings[-1].speed_mps)
+    body = stage.body()
     for done, (number, drill) in enumerate(due, start=1):
         try:
             trial = _run_trial(series, stage, drill, number, body)
+        except KeyboardInterrupt:
+            return progress(f"Interrupted. The series in {series.folder} can go on.")
         except Failure as error:
             raise NavdError(f"The series broke off. {error}", remedy="See `navd status`.") from None
         series.add(trial)

@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 from appliance.config import Config, load_config
 from appliance.field.drills.track import Track
 from appliance.ipc.client import Client, Document, Unreachable
+from appliance.safety.limits import Limits
+from firmware_bridge.bodies import Body
 
 POLL_S = 0.03
 
@@ -51,6 +53,11 @@ class Stage(ABC):
         self.config_file = config_file
         self.config: Config = load_config(config_file)
         self.client = Client(self.config.runtime)
+
+    def body(self) -> Body:
+        """With the speeds, braking and footprint in force."""
+        limits = self.client.limits()
+        return Limits(*(limits[name] for name in Limits._fields)).on(self.config.robot.body)
 
     def watch(self, suits: Callable[[Document], object], seconds: float) -> Document | None:
         """The first status that suits, if one comes in time."""

@@ -50,15 +50,19 @@ class Conductor:
 
     def conduct(self) -> Account:
         stage, account = self._stage, self._account
+        instruction = f"walk forward {stage.walk_m:g} m"
         stage.prepare(self._drill.name, self._drill.needs)
         with stage.witness() as account.witnessed:
             try:
-                mission_id = stage.client.start_mission(f"walk forward {stage.walk_m:g} m")["id"]
+                mission_id = stage.client.start_mission(instruction)["id"]
                 self._play()
+                self._close(mission_id)
             except BaseException:
                 self._stop()
+                with contextlib.suppress(NavdError):
+                    if (mission := stage.client.status()["mission"]) and mission["instruction"] == instruction:
+                        stage.client.act("cancel")
                 raise
-        self._close(mission_id)
         return account
 
     def _play(self) -> None:
@@ -142,6 +146,7 @@ class Conductor:
             deque(stage.client.attend_mission(mission_id), maxlen=0)  # Ends when the recording is whole.
         except (Failure, NavdError) as error:
             self._account.problems.append(str(error))
+            self._stop()
         recording = mission_path(stage.config.recordings, mission_id)
         self._account.recording = recording if recording.exists() else None
 
