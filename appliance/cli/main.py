@@ -4,12 +4,13 @@ import json
 import sys
 
 from appliance.errors import NavdError
+from appliance.ipc.stopping import means_stop
 
 
 def main() -> None:
     arguments = sys.argv[1:]
     try:
-        if arguments[:1] == ["stop"]:
+        if arguments[:1] == ["stop"] or (arguments[:1] == ["mission"] and means_stop("".join(arguments[1:2]))):
             # A stop must not wait for the CLI library to load, nor fail with it.
             from appliance.cli import stop
 
