@@ -29,6 +29,7 @@ COMMANDS = {
     "upgrade": "Switch the service to new code, settings or engine.",
     "rollback": "Switch the service back to an earlier release.",
     "service": "Steps that the service's units run.",
+    "log": "Explain, report on, replay or repair a recording.",
     "pair": "Exchange keys between a robot and its planner.",
     "planner": "Run the planner's end of the link.",
     "engine": "Build, verify and serve the VLA.",

@@ -23,3 +23,8 @@ def emit(as_json: bool, document: Mapping[str, object], text: str) -> None:
 def note(text: str) -> None:
     """Print progress, which never mixes with the result."""
     click.echo(text, err=True)
+
+
+def printable(line: str) -> str:
+    """A model's words reach the terminal, and must not steer it."""
+    return "".join(character if character.isprintable() else " " for character in line)

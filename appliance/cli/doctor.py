@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from appliance.cli.common import config_option, emit, json_option
-from appliance.cli.operating import printable
+from appliance.cli.common import config_option, emit, json_option, printable
 from appliance.config import Config, load_config
 from appliance.ipc.client import Client, Document, Unreachable
 

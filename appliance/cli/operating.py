@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from appliance.cli.common import config_option, emit, json_option
+from appliance.cli.common import config_option, emit, json_option, printable
 from appliance.config import load_config
 from appliance.ipc.client import Client, Document
 
@@ -31,11 +31,6 @@ def pose_text(pose: Document | None) -> str:
 def table(rows: list[tuple[str, object]]) -> str:
     """Rows with no value are left out."""
     return "\n".join(printable(f"{name:<11} {value}") for name, value in rows if value)
-
-
-def printable(line: str) -> str:
-    """A model's words reach the terminal, and must not steer it."""
-    return "".join(character if character.isprintable() else " " for character in line)
 
 
 def action(verb: str, description: str, say: Callable[[Document], str] = state_line) -> click.Command:

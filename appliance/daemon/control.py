@@ -91,6 +91,7 @@ class ControlLoop:
 
         marked = roster.marked if roster else None
         inputs = Inputs(time.monotonic_ns(), state, mandate, tuple(stops), requests, marked, condition, limits)
+        after_ns = self._controller.ticked_ns
         outputs = self._controller.tick(inputs, grid)
         self._velocities.send(Velocity(outputs.twist, inputs.now_ns + COMMAND_LIFETIME_NS))
         self._reports.send(outputs.report)
@@ -101,7 +102,7 @@ class ControlLoop:
             letter.answer(True)
         for letter, refusal in zip(letters, outputs.refusals, strict=False):
             letter.answer(refusal)
-        self._ticks.send(TickRecord(inputs, grid.stamp_ns if grid else None, outputs, late_ns))
+        self._ticks.send(TickRecord(inputs, grid.stamp_ns if grid else None, outputs, late_ns, after_ns))
         if inputs.now_ns - self._snapshot_ns >= SNAPSHOT_PERIOD_NS:
             self._snapshot_ns = inputs.now_ns
             self._snapshots.send(Snapshot(inputs.now_ns, _CONTROLLER.dump_json(self._controller)))

@@ -95,7 +95,7 @@ class RecorderLoop:
     def _tick(self, tick: TickRecord) -> None:
         now_ns, report = tick.inputs.now_ns, tick.outputs.report
         before, self._report = self._report or report, report
-        self._recorder.tick(now_ns, _named(tick))
+        self._recorder.tick(now_ns, named(tick))
         if report.mode is not before.mode:
             self._recorder.event("mode", now_ns, {"mode": report.mode})
         for code in report.advisories:
@@ -109,11 +109,11 @@ class RecorderLoop:
                     self._recorder.stopped(now_ns, latched)
 
 
-def _named(value: Any) -> Any:
+def named(value: Any) -> Any:
     """Named tuples as objects, so that a viewer can plot `outputs.report.sent.vx`."""
     if not isinstance(value, tuple):
         return value
-    items = [_named(item) if isinstance(item, tuple) else item for item in value]
+    items = [named(item) if isinstance(item, tuple) else item for item in value]
     return dict(zip(value._fields, items, strict=True)) if hasattr(value, "_fields") else items
 
 

@@ -1,8 +1,9 @@
 """Reads a recording from its start, whether it is finished, cut short, or still being written."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,17 @@ class Recorded:
     topic: str
     stamp_ns: int  # On the robot's monotonic clock, exactly as it was given to the recorder.
     log_time_ns: int  # Since 1970.
-    content: Any  # A JSON document, or a message of one of Foxglove's schemas.
+    _data: bytes
+    _decode: Callable[[bytes], Any]
+
+    @cached_property
+    def content(self) -> Any:
+        """A JSON document, or a message of one of Foxglove's schemas. Decoding it is most of the cost of reading."""
+        return self._decode(self._data)
+
+
+class Damaged(InputError):
+    """More is wrong with a recording than a cut can explain."""
 
 
 def read_messages(path: Path, topics: Collection[str] | None = None) -> Iterator[Recorded]:
@@ -31,7 +42,7 @@ def read_messages(path: Path, topics: Collection[str] | None = None) -> Iterator
         if topics is None or channel.topic in topics:
             decode = decoders.decoder_for(channel.message_encoding, schema) or json.loads
             stamp_ns = message.publish_time - int(metadata["wall_offset_ns"])
-            yield Recorded(channel.topic, stamp_ns, message.log_time, decode(message.data))
+            yield Recorded(channel.topic, stamp_ns, message.log_time, message.data, decode)
 
 
 def read_provenance(path: Path) -> dict[str, str]:
@@ -45,7 +56,7 @@ def _read_in_context(path: Path) -> Iterator[tuple[dict[str, str], records.Schem
     metadata: dict[str, str] = {}
     schemas: dict[int, records.Schema] = {}
     channels: dict[int, records.Channel] = {}
-    for record in _read_records(path):
+    for record in read_records(path):
         match record:
             case records.Message():
                 # Judged only now, because metadata that no message follows may be the ragged end of a cut file.
@@ -60,7 +71,7 @@ def _read_in_context(path: Path) -> Iterator[tuple[dict[str, str], records.Schem
                 channels[record.id] = record
 
 
-def _read_records(path: Path) -> Iterator[records.McapRecord]:
+def read_records(path: Path) -> Iterator[records.McapRecord]:
     try:
         stream = path.open("rb")
     except OSError as error:
@@ -78,7 +89,7 @@ def _read_records(path: Path) -> Iterator[records.McapRecord]:
                 yield record
         except DECODING_ERRORS as error:
             if finished:  # A cut explains a ragged end only in a file that has no proper one.
-                raise InputError(f"{path} is damaged near byte {stream.tell()}.") from error
+                raise Damaged(f"{path} is damaged near byte {stream.tell()}.") from error
 
 
 def _check_version(path: Path, metadata: dict[str, str]) -> None:

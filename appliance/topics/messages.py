@@ -57,6 +57,7 @@ class TickRecord(NamedTuple):
     grid_ns: int | None  # Names the grid that was in force.
     outputs: Outputs
     late_ns: int | None  # None for an extra tick that a stop brought forward.
+    after_ns: int | None  # The tick before it, so that a replay knows when one is missing.
 
 
 class Snapshot(NamedTuple):

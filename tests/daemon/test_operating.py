@@ -12,7 +12,6 @@ from appliance.errors import InputError, NavdError
 from appliance.recording.reader import read_messages, read_provenance
 from firmware_bridge.sim.faults import Battery, Remote, Rival, SetStance
 from tests.daemon.rig import NAVD, navd
-from tests.recording.replay import mismatches
 
 SPIN = "turn left 170 degrees, turn right 170 degrees, turn left 170 degrees, turn right 170 degrees"
 
@@ -63,8 +62,9 @@ def test_a_stopped_mission_goes_on_only_after_clear_arm_and_resume(rig):
     assert len(read_provenance(recording)["config_sha256"]) == 64
     topics = {message.topic for message in read_messages(recording)}
     assert {"/gate/tick", "/gate/state", "/lidar", "/pose", "/tool_call", "/tool_result", "/fault"} <= topics
-    checked, wrong = mismatches(recording)
-    assert (checked > 400, wrong) == (True, 0)
+    assert navd("log", "replay", recording)["ticks"] > 400
+    stop = navd("log", "explain", recording)["stops"][-1]
+    assert (stop["causes"][0]["code"], stop["to_zero_ms"] is not None) == ("estop", True)
 
 
 def test_typing_stop_is_a_stop(rig):

@@ -1,0 +1,136 @@
+"""`navd log`, on a recording of the real controller that is stopped twice."""
+
+import json
+
+import pytest
+from mcap.reader import make_reader
+from pydantic import TypeAdapter
+
+from appliance.control.controller import Controller
+from appliance.daemon.recorder import named
+from appliance.errors import InputError
+from appliance.field.review.explanation import explain
+from appliance.field.review.replay import replay
+from appliance.field.review.report import write_report
+from appliance.recording.reader import read_messages
+from appliance.recording.recovery import recover
+from appliance.safety.faults import Code, describe
+from appliance.safety.latch import Verb
+from appliance.topics.messages import TickRecord
+from firmware_bridge.geometry import STILL
+from tests.control.stand import Stand
+from tests.daemon.rig import navd
+from tests.recording.feeds import MISSION, cloud_at, new_recorder
+
+MARKUP = '<img src=x onerror="alert(1)">'
+
+
+class Taped(Controller):
+    """Hands each tick to a recorder, as the daemon does."""
+
+    def tick(self, inputs, grid):
+        after_ns, moved, now_ns, recorder = self.ticked_ns, self.sent != STILL, inputs.now_ns, self.recorder
+        outputs = super().tick(inputs, grid)
+        if grid.stamp_ns > self.grid_ns:
+            self.grid_ns = grid.stamp_ns
+            recorder.grid(grid)
+        recorder.body(inputs.state)
+        recorder.condition(inputs.condition)
+        if "/lidar" not in self.lost and now_ns % 10**8 == 0:
+            recorder.cloud(cloud_at(now_ns, [[1, 0, 0]]))
+        if "/gate/tick" not in self.lost:
+            recorder.tick(now_ns, named(TickRecord(inputs, grid.stamp_ns, outputs, 0, after_ns)))
+        if now_ns % 10**9 == 0:
+            recorder.gate_state(now_ns, json.loads(TypeAdapter(Controller).dump_json(self)))
+        for code in set(outputs.report.faults) - set(self.shown):
+            recorder.event("fault", now_ns, describe(code))
+        if moved and outputs.twist == STILL:
+            recorder.event("halt", now_ns + 700_000, {"zero_sent_ns": now_ns + 700_000})
+        self.shown = outputs.report.faults
+        recorder.flush(now_ns)
+        return outputs
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    stand, recorder = Stand(), new_recorder(tmp_path_factory.mktemp("recordings"))
+    taped = stand.controller
+    taped.__class__, taped.recorder, taped.lost, taped.shown, taped.grid_ns = Taped, recorder, (), (), 0
+    path = recorder.open_mission(MISSION, stand.now_ns)
+    recorder.event("mission", stand.now_ns, {"instruction": MARKUP})
+    recorder.event("tool_call", stand.now_ns, {"name": "save_node", "arguments": {"name": MARKUP}})
+    stand.walk(seconds=2)
+    stand.roll = 0.5
+    stand.run_for(0.5)
+    stand.roll = 0.0
+    stand.run_for(2)
+    taped.lost = ("/gate/tick",)
+    stand.run_for(0.4)
+    taped.lost = ()
+    stand.run_for(1)
+    stand.tick(stops=(Code.ESTOP,))
+    taped.lost = ("/lidar",)
+    stand.run_for(5)
+    taped.lost = ()
+    stand.ask(Verb.CLEAR)
+    recorder.event("operator", stand.now_ns, {"request": "clear", "refusal": ""})
+    stand.run_for(0.2)
+    recorder.close()
+    return path
+
+
+def test_explain_gives_each_stops_cause_timing_and_sequel(recording):
+    tilt, estop = explain(recording)["stops"]
+    assert [[cause["code"] for cause in stop["causes"]] for stop in (tilt, estop)] == [["tilt"], ["estop"]]
+    assert (tilt["to_zero_ms"], tilt["speed_mps"], estop["resumed_after_s"]) == (0.7, 0.6, None)
+    assert tilt["resumed_after_s"] == pytest.approx(1.5, abs=0.15)
+    assert 0 <= estop["to_rest_m"] < 0.05
+    assert "by itself" in tilt["text"]
+    assert estop["text"].endswith("The operator gave: clear.")
+
+
+def test_the_report_shows_each_gap_and_markup_stays_text(recording):
+    page, found = write_report(recording)
+    lengths = {gap["topic"]: gap["to_s"] - gap["from_s"] for gap in found["gaps"]}
+    assert lengths == pytest.approx({"/gate/tick": 0.4, "/lidar": 5.0}, abs=0.15)
+    assert "Nothing for 5." in page
+    assert "<img src=x" not in page
+    assert page.count("&lt;img src=x") == 2
+
+
+def test_replay_finds_no_mismatch_and_counts_what_a_gap_hides(recording):
+    findings = replay(recording)
+    assert (findings.mismatches, findings.missing) == (0, 80)
+    assert 0 < findings.unchecked < 400 < findings.ticks
+
+
+def test_replay_under_another_limit_has_mismatches(recording):
+    found = navd("log", "replay", recording, "--limits", "crawl", expect=1)
+    assert found["mismatches"] > 0
+    assert "sent" in found["differences"][0]["fields"]
+
+
+def test_a_file_cut_anywhere_is_recovered_for_the_official_reader(recording, tmp_path):
+    whole, cut, out, counts = recording.read_bytes(), tmp_path / "cut.mcap", tmp_path / "out.mcap", []
+    for size in (0, 5, 8, 40, 300, *(len(whole) // share for share in (20, 7, 3)), len(whole) - 1):
+        cut.write_bytes(whole[:size])
+        with out.open("wb") as stream:
+            counts.append(recover(cut, stream).messages)
+        with out.open("rb") as stream:
+            assert make_reader(stream).get_summary().statistics.message_count == counts[-1]
+    assert counts == sorted(counts)
+    assert [one.stamp_ns for one in read_messages(out)] == [one.stamp_ns for one in read_messages(recording)]
+
+
+@pytest.mark.parametrize("tool", ["recover", "report"])
+def test_no_tool_overwrites_its_input(recording, tool):
+    before = recording.read_bytes()
+    assert "exists already" in navd("log", tool, recording, "--out", recording, expect=2)["error"]
+    assert recording.read_bytes() == before
+
+
+@pytest.mark.parametrize("tool", [explain, write_report, replay])
+def test_another_kind_of_file_is_named(tmp_path, tool):
+    (tmp_path / "notes.txt").write_text("These are not the messages.")
+    with pytest.raises(InputError, match="not an MCAP file"):
+        tool(tmp_path / "notes.txt")
