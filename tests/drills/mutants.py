@@ -52,9 +52,9 @@ MUTANTS = [
         "safety/gate",
         (
             "Speed is scaled into the limits",
-            "body.within_limits(command.twist)",
-            "command.twist",
-            f"{RULES}a_speed_over_the_limit_is_judged_as_it_will_be_walked",
+            "body.within_limits(command.twist)\n        pace = body.pace(twist)",  # The ceiling would scale it too.
+            "command.twist\n        pace = min(body.pace(twist), 1.0)",
+            f"{GATE}a_wild_speed_is_scaled_into_the_limits_along_its_curve",
         ),
         never(
             "Terrain limits the command", "pace > self.ceiling", f"{GATE}terrain_slows_then_stops_and_says_what_it_is"

@@ -5,15 +5,10 @@ import pytest
 from appliance.daemon.mark import Mark, causes_at_boot
 from appliance.daemon.processes import PROCESSES
 from appliance.daemon.supervision import Custody, Vigil
-from appliance.safety.authority import LEASE_NS, Action, Authority, Grant, Stamp
-from appliance.safety.commands import Command
+from appliance.safety.authority import LEASE_NS, Action, Authority, Stamp
 from appliance.safety.faults import Code
-from appliance.safety.gate import Gate, Surroundings
 from appliance.topics.messages import Pulse
-from firmware_bridge.bodies import GO2
-from firmware_bridge.geometry import Pose, Twist
 from tests.control.stand import Stand
-from tests.terrain.drawn import drawn, wall_at
 
 
 def granted():
@@ -32,14 +27,6 @@ def test_a_lapsed_grant_is_not_renewed():
     authority, late = granted(), Stamp(1, 10 + LEASE_NS)
     authority.renew(authority.grant, late, late)
     assert authority.has_lapsed(late.ns)
-
-
-def test_a_speed_over_the_limit_is_judged_as_it_will_be_walked():
-    grant = Grant(1, 1, "test", (Action.WALK,))
-    around = Surroundings(drawn(wall_at(1.2)), Pose(), 0.05)
-    verdicts = [Gate().judge(Command(grant, Twist(vx), 10), grant, around, GO2, 0) for vx in (GO2.max_forward_mps, 50)]
-    assert verdicts[0].reason == verdicts[1].reason
-    assert verdicts[1].twist == pytest.approx(verdicts[0].twist)
 
 
 def test_a_latch_outlives_control():
