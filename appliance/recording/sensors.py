@@ -151,6 +151,12 @@ def decode_points(message: PointCloud) -> NDArray[np.float64]:
     return np.asarray(offsets + np.array([origin.x, origin.y, origin.z]))
 
 
+def decode_pose(message: PoseInFrame) -> Pose:
+    position, turn = message.pose.position, message.pose.orientation
+    yaw = math.atan2(2 * (turn.w * turn.z + turn.x * turn.y), 1 - 2 * (turn.y**2 + turn.z**2))
+    return Pose(position.x, position.y, yaw)
+
+
 def decode_grid(stamp_ns: int, message: GridMessage) -> Grid:
     """A grid for replay: the gate's cells, with no heights."""
     cells = np.frombuffer(message.data, np.uint8).reshape(-1, message.column_count).T.copy()

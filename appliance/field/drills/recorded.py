@@ -1,6 +1,5 @@
 """A trial as its own recording tells it, for where nothing outside the daemon can."""
 
-import math
 from pathlib import Path
 
 from appliance.field.drills.stage import Mishap
@@ -8,8 +7,8 @@ from appliance.field.drills.track import Fix, Track, Word
 from appliance.link.robot_end import MAX_AGE_NS
 from appliance.recording import entries
 from appliance.recording.reader import Recorded, read_messages
+from appliance.recording.sensors import decode_pose
 from appliance.safety.faults import Code
-from firmware_bridge.geometry import Pose
 
 _HALT, _PROCESS_LOST = "/halt", "/process_lost"
 _TOPICS = (entries.TICK, entries.POSE, entries.BODY, entries.CONDITION, _HALT, _PROCESS_LOST)
@@ -58,14 +57,13 @@ class Recording:
 
     def _fixes(self) -> list[Fix]:
         speeds = {state.stamp_ns: state.content["vx"] for state in self._messages[entries.BODY]}
-        poses = [(pose.stamp_ns, _planar(pose)) for pose in self._messages[entries.POSE] if pose.stamp_ns in speeds]
+        poses = [
+            (pose.stamp_ns, decode_pose(pose.content))
+            for pose in self._messages[entries.POSE]
+            if pose.stamp_ns in speeds
+        ]
         return [Fix(stamp_ns, poses[0][1].relative(pose).x, speeds[stamp_ns]) for stamp_ns, pose in poses]
 
 
 def _moves(tick: Recorded) -> bool:
     return any((tick.content["outputs"]["twist"] or {}).values())
-
-
-def _planar(message: Recorded) -> Pose:
-    at, turn = message.content.pose.position, message.content.pose.orientation
-    return Pose(at.x, at.y, math.atan2(2 * (turn.w * turn.z + turn.x * turn.y), 1 - 2 * (turn.y**2 + turn.z**2)))

@@ -30,8 +30,8 @@ def describe(stop: Stop, began_ns: int) -> Document:
         "pose": stop.pose.document() if stop.pose else None,
         "speed_mps": round(stop.moving.speed, 2) if stop.moving else 0.0,
         "to_zero_ms": since(stop.zero_ns, 1e6, 1),
-        "to_rest_s": since(stop.rest_ns, 1e9, 2) if stop.moving else None,
-        "to_rest_m": round(stop.rest_m, 2) if stop.moving and stop.rest_m is not None else None,
+        "to_rest_s": since(stop.rest_ns, 1e9, 2),
+        "to_rest_m": None if stop.rest_m is None else round(stop.rest_m, 2),
         "resumed_after_s": since(stop.resumed_ns, 1e9, 1),
     }
     causes = " ".join(cause["message"] for cause in stop.causes)
@@ -50,10 +50,10 @@ def _braking(stop: Stop, figures: Document) -> str:
     zero = "The recording does not show when zero went out"
     if figures["to_zero_ms"] is not None:
         zero = f"Zero went out {figures['to_zero_ms']:g} ms after navd noticed"
-    rest = "it was not seen to come to rest"
-    if figures["to_rest_s"] is not None:
-        further = "" if figures["to_rest_m"] is None else f" and {figures['to_rest_m']:.2f} m"
-        rest = f"by odometry it was at rest after {figures['to_rest_s']:.2f} s{further}"
+    rest = "odometry does not show it come to rest"
+    if stop.rest_m is not None:
+        taking = "" if figures["to_rest_s"] is None else f" and {figures['to_rest_s']:.2f} s"
+        rest = f"by odometry it was at rest after {stop.rest_m:.2f} m{taking}"
     return f"The robot was {doing}. {zero}, and {rest}."
 
 

@@ -5,15 +5,16 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from appliance.control.gait import REST_NS
+from appliance.control.gait import REST_ANGLE, REST_NS, REST_RADIUS_M
 from appliance.recording import entries
 from appliance.recording.reader import Recorded
+from appliance.recording.sensors import decode_pose
 from firmware_bridge.geometry import Pose, Twist
 
-TOPICS = (entries.TICK, "/fault", "/process_lost", "/halt", "/mode", "/operator")
+TOPICS = (entries.TICK, entries.POSE, "/fault", "/process_lost", "/halt", "/mode", "/operator")
 TICKS_KEPT = 200  # Events are written a little after the ticks of their time.
-SKIMMED_NS = 100_000_000  # Decoding ticks is most of the work, and a resting robot needs few of them.
-WITHIN_NS = 2_000_000_000
+SKIMMED_NS = 100_000_000  # Decoding ticks is most of the work, and a halted robot needs few of them.
+WITHIN_NS = 2_000_000_000  # A robot that walks on for longer was not stopped by that cause.
 LEAD_NS = 20_000_000  # The watchdog notes a lost process just after it has stopped the robot.
 
 Document = dict[str, Any]
@@ -26,10 +27,12 @@ class Stop:
     moving: Twist | None  # As last commanded.
     pose: Pose | None
     zero_ns: int | None = None
-    rest_ns: int | None = None
+    rest_ns: int | None = None  # None also if odometry was missing meanwhile.
     rest_m: float | None = None
     resumed_ns: int | None = None
     acts: list[str] = field(default_factory=list)  # The operator's, until it moved again.
+    has_halted: bool = False
+    has_rested: bool = False
 
 
 class StopFinder:
@@ -39,6 +42,8 @@ class StopFinder:
         self.stops: list[Stop] = []
         self._ticks: deque[Recorded] = deque(maxlen=TICKS_KEPT)
         self._halt_ns = self._skimmed_ns = 0
+        self._still: tuple[int, Pose] | None = None  # Since when, and where.
+        self._pose_ns = self._unseen_ns = 0
 
     @property
     def _open(self) -> Stop | None:
@@ -49,21 +54,24 @@ class StopFinder:
         match message.topic:
             case entries.TICK:
                 self._ticks.append(message)
-                if stop and (stop.rest_ns is None or at_ns - self._skimmed_ns >= SKIMMED_NS):
+                if stop and (not stop.has_halted or at_ns - self._skimmed_ns >= SKIMMED_NS):
                     self._skimmed_ns = at_ns
-                    _follow(stop, message)
+                    self._follow_commands(stop, message)
+            case entries.POSE:
+                self._unseen_ns = at_ns if at_ns - self._pose_ns > REST_NS else self._unseen_ns
+                self._pose_ns = at_ns
+                if stop and stop.moving and not stop.has_rested and at_ns >= stop.at_ns:
+                    self._follow_odometry(stop, decode_pose(message.content), at_ns)
             case "/halt":
                 self._halt_ns = at_ns
-                if stop and stop.moving and stop.zero_ns is None and -LEAD_NS < at_ns - stop.at_ns < WITHIN_NS:
-                    stop.zero_ns = max(at_ns, stop.at_ns)
+                if stop and stop.moving and -LEAD_NS < at_ns - stop.at_ns < WITHIN_NS:
+                    stop.zero_ns = max(min(at_ns, stop.zero_ns or at_ns), stop.at_ns)
             case "/fault" if message.content["kind"] != "advisory":
                 self._note(message.content, at_ns)
             case "/process_lost":
-                words = "The {process} process {trouble}.".format(**message.content)
-                self._note({"code": "process_lost", "kind": "event", "message": words, "remedy": ""}, at_ns)
+                self._note(_event("process_lost", "The {process} process {trouble}.".format(**message.content)), at_ns)
             case "/mode" if message.content["mode"] in ("armed", "disarmed") and not stop and self._before(at_ns)[0]:
-                words = "The mission was paused or ended while the robot was moving."
-                self._note({"code": message.content["mode"], "kind": "event", "message": words, "remedy": ""}, at_ns)
+                self._note(_event("halted", "The mission was paused or ended while the robot was moving."), at_ns)
             case "/operator" if stop and not message.content.get("refusal"):
                 stop.acts.append(message.content["request"])
 
@@ -76,28 +84,38 @@ class StopFinder:
         if stop.moving and at_ns - self._halt_ns < LEAD_NS:
             stop.zero_ns = max(self._halt_ns, at_ns)
         self.stops.append(stop)
+        self._still = None
         for tick in self._ticks:
-            if tick.log_time_ns > at_ns and stop.resumed_ns is None:
-                _follow(stop, tick)
+            if tick.log_time_ns >= at_ns and stop is self._open:
+                self._follow_commands(stop, tick)
 
     def _before(self, at_ns: int) -> tuple[Twist | None, Pose | None]:
         earlier = (tick for tick in reversed(self._ticks) if tick.log_time_ns < at_ns - LEAD_NS)
         if (tick := next(earlier, None)) is None:
             return None, None
-        sent, pose = _motion(tick)
+        report = tick.content["outputs"]["report"]
+        sent, pose = Twist(**report["sent"]), report["pose"] and Pose(**report["pose"])
         return sent if any(sent) else None, pose
 
+    def _follow_commands(self, stop: Stop, tick: Recorded) -> None:
+        if not any(tick.content["outputs"]["report"]["sent"].values()):
+            stop.has_halted = True
+        elif stop.has_halted:
+            stop.resumed_ns = tick.log_time_ns
+        elif tick.log_time_ns - stop.at_ns > WITHIN_NS:
+            self.stops.pop()
 
-def _follow(stop: Stop, tick: Recorded) -> None:
-    sent, pose = _motion(tick)
-    if any(sent):
-        stop.resumed_ns = tick.log_time_ns
-    elif stop.rest_ns is None and tick.content["outputs"]["report"]["at_rest"]:
-        stop.rest_ns = max(tick.log_time_ns - REST_NS, stop.at_ns)  # Rest takes that long to show.
-        jumped = any(cause["code"] == "odometry_jump" for cause in stop.causes)
-        stop.rest_m = math.dist(pose.xy, stop.pose.xy) if pose and stop.pose and not jumped else None
+    def _follow_odometry(self, stop: Stop, pose: Pose, at_ns: int) -> None:
+        since_ns, anchor = self._still = self._still or (at_ns, pose)
+        drift = anchor.relative(pose)
+        if math.hypot(*drift.xy) > REST_RADIUS_M or abs(drift.yaw) > REST_ANGLE:
+            self._still = (at_ns, pose)
+        elif at_ns - since_ns >= REST_NS:
+            stop.has_rested = True
+            if stop.pose and not any(cause["code"].startswith("odometry") for cause in stop.causes):
+                stop.rest_m = stop.pose.distance_to(pose)
+                stop.rest_ns = since_ns if self._unseen_ns <= stop.at_ns else None
 
 
-def _motion(tick: Recorded) -> tuple[Twist, Pose | None]:
-    report = tick.content["outputs"]["report"]
-    return Twist(**report["sent"]), Pose(**report["pose"]) if report["pose"] else None
+def _event(code: str, message: str) -> Document:
+    return {"code": code, "kind": "event", "message": message, "remedy": ""}
