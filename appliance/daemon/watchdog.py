@@ -154,9 +154,8 @@ class Watchdog:
         return " ".join([f"{report.mode.capitalize()}.", *why_deaf, *(FAULTS[code].message for code in report.faults)])
 
     def _supervise(self, step_s: float) -> None:
-        driving = self._custody.report is not None and self._custody.report.sent != STILL
         for ward in self._wards:
-            if trouble := ward.trouble(step_s, driving):
+            if trouble := ward.trouble(step_s, self._is_driving()):
                 self._lose(ward, trouble)
             else:
                 ward.start_if_due(time.monotonic())
@@ -185,6 +184,11 @@ class Watchdog:
         if self._is_in_charge():
             self._brake.stop()
             self._braking_until = time.monotonic() + BRAKING_S
+            if self._is_driving():
+                self._journal("halt", {"zero_sent_ns": time.monotonic_ns()})
+
+    def _is_driving(self) -> bool:
+        return self._custody.report is not None and self._custody.report.sent != STILL
 
     def _is_in_charge(self) -> bool:
         report = self._custody.report

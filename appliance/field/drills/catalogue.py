@@ -87,7 +87,7 @@ _DRILLS = (
     _killed("control", Code.CONTROL_LOST, LATCH, 30),
     _killed("body", Code.BODY_LOST, LATCH, 30),
     _killed("wire", Code.WIRED_ESTOP, LATCH, 30),
-    _killed("lidar", Code.LIDAR_STALE, RECOVERY, 500),
+    _killed("lidar", Code.LIDAR_STALE, RECOVERY, 100),
     _killed("mission", Code.GRANT_LAPSED, PAUSE, 250),
     _killed("policy", Code.POLICY_LOST, RECOVERY, 250),
     Drill(

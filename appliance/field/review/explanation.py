@@ -44,7 +44,7 @@ def clock(wall_ns: int) -> str:
 
 def _braking(stop: Stop, figures: Document) -> str:
     if stop.moving is None:
-        return "navd was not moving the robot."
+        return "navd had the robot at zero already."
     speed, turn = stop.moving.speed, math.degrees(abs(stop.moving.yaw_rate))
     doing = f"walking at {speed:.2f} m/s" if speed else f"turning at {turn:.0f}°/s"
     zero = "The recording does not show when zero went out"

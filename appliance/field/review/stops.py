@@ -11,10 +11,11 @@ from appliance.recording.reader import Recorded
 from appliance.recording.sensors import decode_pose
 from firmware_bridge.geometry import Pose, Twist
 
-TOPICS = (entries.TICK, entries.POSE, "/fault", "/process_lost", "/halt", "/mode", "/operator")
+TOPICS = (entries.TICK, entries.POSE, "/tool_result", "/fault", "/process_lost", "/halt", "/mode", "/operator")
 TICKS_KEPT = 200  # Events are written a little after the ticks of their time.
 SKIMMED_NS = 100_000_000  # Decoding ticks is most of the work, and a halted robot needs few of them.
 WITHIN_NS = 2_000_000_000  # A robot that walks on for longer was not stopped by that cause.
+BRAKING_NS = 300_000_000  # The gate often sends zero a little before a monitor names the cause.
 LEAD_NS = 20_000_000  # The watchdog notes a lost process just after it has stopped the robot.
 
 Document = dict[str, Any]
@@ -68,9 +69,11 @@ class StopFinder:
                     stop.zero_ns = max(min(at_ns, stop.zero_ns or at_ns), stop.at_ns)
             case "/fault" if message.content["kind"] != "advisory":
                 self._note(message.content, at_ns)
+            case "/tool_result" if "blocked_by" in (status := message.content.get("status", {})):
+                self._note(_event("blocked", status["why"]), at_ns)
             case "/process_lost":
                 self._note(_event("process_lost", "The {process} process {trouble}.".format(**message.content)), at_ns)
-            case "/mode" if message.content["mode"] in ("armed", "disarmed") and not stop and self._before(at_ns)[0]:
+            case "/mode" if message.content["mode"] in ("armed", "disarmed") and not stop and self._was_moving(at_ns):
                 self._note(_event("halted", "The mission was paused or ended while the robot was moving."), at_ns)
             case "/operator" if stop and not message.content.get("refusal"):
                 stop.acts.append(message.content["request"])
@@ -81,7 +84,7 @@ class StopFinder:
                 stop.causes.append(cause)
             return
         stop = Stop(at_ns, [cause], *self._before(at_ns))
-        if stop.moving and at_ns - self._halt_ns < LEAD_NS:
+        if stop.moving and at_ns - self._halt_ns < BRAKING_NS:
             stop.zero_ns = max(self._halt_ns, at_ns)
         self.stops.append(stop)
         self._still = None
@@ -90,15 +93,22 @@ class StopFinder:
                 self._follow_commands(stop, tick)
 
     def _before(self, at_ns: int) -> tuple[Twist | None, Pose | None]:
-        earlier = (tick for tick in reversed(self._ticks) if tick.log_time_ns < at_ns - LEAD_NS)
-        if (tick := next(earlier, None)) is None:
-            return None, None
-        report = tick.content["outputs"]["report"]
-        sent, pose = Twist(**report["sent"]), report["pose"] and Pose(**report["pose"])
-        return sent if any(sent) else None, pose
+        """The last command to move, if it is recent, and the pose."""
+        pose = None
+        for tick in reversed(self._ticks):
+            if 0 < at_ns - tick.log_time_ns < BRAKING_NS:
+                report = tick.content["outputs"]["report"]
+                sent, pose = Twist(**report["sent"]), report["pose"] and Pose(**report["pose"])
+                if any(sent):
+                    return sent, pose
+        return None, pose
+
+    def _was_moving(self, at_ns: int) -> bool:
+        last = next((tick for tick in reversed(self._ticks) if tick.log_time_ns < at_ns), None)
+        return last is not None and _commands_motion(last)
 
     def _follow_commands(self, stop: Stop, tick: Recorded) -> None:
-        if not any(tick.content["outputs"]["report"]["sent"].values()):
+        if not _commands_motion(tick):
             stop.has_halted = True
         elif stop.has_halted:
             stop.resumed_ns = tick.log_time_ns
@@ -115,6 +125,10 @@ class StopFinder:
             if stop.pose and not any(cause["code"].startswith("odometry") for cause in stop.causes):
                 stop.rest_m = stop.pose.distance_to(pose)
                 stop.rest_ns = since_ns if self._unseen_ns <= stop.at_ns else None
+
+
+def _commands_motion(tick: Recorded) -> bool:
+    return any(tick.content["outputs"]["report"]["sent"].values())
 
 
 def _event(code: str, message: str) -> Document:
