@@ -94,7 +94,8 @@ def _lay_out(member: Any, start: int) -> tuple[Layout, int]:
     if not hasattr(member, "__idl__"):
         number = np.dtype(get_args(member)[1]).newbyteorder("<")
         return number, start + -start % number.itemsize
-    fields, end = {}, start
+    fields: Any = {}
+    end = start
     for name, inner in get_extended_type_hints(member).items():
         layout, begin = _lay_out(inner, end)
         fields[name], end = (layout, begin - start), begin + layout.itemsize

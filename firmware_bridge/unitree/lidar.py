@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -73,13 +74,13 @@ def read_returns(message: Message, sweep_s: float) -> Floats:
         raise ValueError("its points are not packed rows of x, y and z")
     used = [fields[name] for name in ("x", "y", "z", "time") if name in fields]
     order = ">" if message.is_bigendian else "<"
-    layout = {
+    layout: Any = {
         "names": [field.name for field in used],
         "formats": [order + DATATYPES[field.datatype] for field in used],
         "offsets": [field.offset for field in used],
         "itemsize": message.point_step,
     }
-    points = np.frombuffer(message.data, np.dtype(layout), count)  # type: ignore[call-overload]
+    points: Any = np.frombuffer(message.data, np.dtype(layout), count)
     x, y, z = (points[axis].astype(np.float32) for axis in "xyz")
     # The times are in seconds on one LiDAR and nanoseconds on another, so only their proportions are used.
     times = points["time"].astype(float) if "time" in fields else np.zeros(1)

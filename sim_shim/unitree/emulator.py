@@ -107,7 +107,7 @@ class Emulator:
             elif api_id != video_api.VIDEO_API_ID_GETIMAGESAMPLE:
                 self._video.answer(request, rpc.RPC_ERR_SERVER_API_NOT_IMPL)
             elif views := self._tap.cameras.read(PATIENCE_S):
-                front = cv2.cvtColor(views.images[0], cv2.COLOR_RGB2BGR)
+                front = views.images[0][..., ::-1].copy()  # OpenCV encodes BGR.
                 front ^= self._noise.integers(2, size=front.shape, dtype=np.uint8)  # No two exposures are the same.
                 jpeg = cv2.imencode(".jpg", through_lens(front, views.field_of_view, GO2_LENS))[1]
                 self._video.answer(request, rpc.RPC_OK, binary=jpeg.tobytes())

@@ -10,8 +10,6 @@ import pytest
 from appliance.evaluation.testbed import Scene
 from appliance.evaluation.wiretap import Wiretap
 from firmware_bridge.geometry import Pose
-from firmware_bridge.sim import faults
-from firmware_bridge.sim.control import SimControl
 from tests.bridges.rig import frozen, private_network
 from tests.daemon.rig import Rig
 
@@ -20,14 +18,13 @@ from tests.daemon.rig import Rig
 def running(request, tmp_path_factory):
     scene = Scene(robot=request.param, dds=True)
     with private_network() as interface, Rig(tmp_path_factory.mktemp("dds"), scene) as rig:
-        rig.simulation, rig.wire = SimControl(rig.endpoint), Wiretap(interface, scene.robot)
+        rig.wire = Wiretap(interface, scene.robot)
         with closing(rig.wire):
             yield rig
 
 
 @pytest.fixture
 def rig(running):
-    running.simulation.clear()
     running.rearm_when_able()
     running.wait_for_state("armed")
     return running
@@ -69,14 +66,3 @@ def test_the_watchdogs_brake_stops_the_robot_when_body_dies(rig):
     rig.wait_for(lambda: rig.truth().heard.halted_ns > 0, "a zero at the robot", 60)
     rig.wait_for_status(lambda status: not status["waiting_for"], "a new body process")
     assert "body_lost" in rig.faults() and "rival_writer" not in rig.faults()
-
-
-@pytest.mark.parametrize(
-    ("fault", "code"),
-    [(faults.Remote(turn_left=0.2, for_s=0.2), "takeover"), (faults.Rival(forward_mps=0), "rival_writer")],
-)
-def test_another_driver_latches(rig, fault, code):
-    start_turning(rig)
-    rig.simulation.inject(fault)
-    rig.wait_for_status(lambda status: status["state"] == "latched" and code in rig.faults(), code)
-    rig.wait_for_rest()

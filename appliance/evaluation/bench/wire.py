@@ -22,7 +22,7 @@ from appliance.evaluation import isolation
 from appliance.evaluation.bench.result import Benchmark, Options, percentile
 from appliance.evaluation.testbed import Scene, Testbed
 from appliance.ipc import stopping
-from firmware_bridge.bodies import BODIES, Body
+from firmware_bridge.bodies import BODIES, GO2, Body
 from firmware_bridge.errors import BridgeError
 from firmware_bridge.registration import mount_rotation
 from firmware_bridge.sim import faults
@@ -61,6 +61,8 @@ def _measure(body: Body, options: Options) -> Iterator[Benchmark]:
             ("command", "from the start of the `navd stop` process", trial.command, trials),
             ("obstacle", "from the publishing of the first cloud that shows an obstacle", trial.obstacle, trials),
         ):
+            if name == "command" and body is not GO2:
+                continue  # Nearly all of it is Python starting, whatever the robot.
             options.progress(f"{body.name}: {count} times {what}.")
             figure = percentile([once() / 1e6 for _ in range(count)], 95)
             yield Benchmark(f"wire_{body.name}_{name}_p95", "ms", figure, method=f"{count} times {what}, {how}")
