@@ -1,5 +1,6 @@
 """The appliance's settings: one TOML file, checked whole before anything starts."""
 
+import dataclasses
 import difflib
 import hashlib
 import tomllib
@@ -16,10 +17,12 @@ from appliance.mission.settings import MissionSettings
 from appliance.recording.settings import RecordingSettings
 from appliance.safety.settings import EstopSettings, GeofenceSettings
 from engines.settings import PolicySettings
+from firmware_bridge.bodies import Body
 from firmware_bridge.cameras.settings import RigSettings
 from firmware_bridge.settings import RobotSettings
 
 MAX_CONFIG_BYTES = 1_000_000
+ABOVE_LENSES_M = 0.1
 
 
 class Config(BaseModel):
@@ -34,6 +37,12 @@ class Config(BaseModel):
     recording: RecordingSettings = RecordingSettings()
     geofence: GeofenceSettings | None = None
     estop: EstopSettings | None = None
+
+    @property
+    def body(self) -> Body:
+        """As tall as its camera mast, so that it does not walk under a table. Before any calibration."""
+        stock = self.robot.body
+        return dataclasses.replace(stock, height_m=max(stock.height_m, (self.cameras.height_m or 0) + ABOVE_LENSES_M))
 
     @property
     def runtime(self) -> locations.Runtime:

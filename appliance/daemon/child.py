@@ -48,7 +48,7 @@ class Child:
     def __init__(self, process: Process, inheritance: Inheritance) -> None:
         self.config = inheritance.config
         self.runtime = self.config.runtime
-        self.body = self.config.robot.body
+        self.body = self.config.body
         self.api_descriptor = inheritance.api_descriptor
         self.bus = Bus(inheritance.descriptors)
         self.journal = EventLog(self.bus, process.name)
