@@ -114,6 +114,8 @@ class _Errand:
             result = await self._thread.insist(name, arguments)
         if not result.ok:
             raise GivingUp(f"The robot refused: {result.status.get('error', result.status)}")
+        if result.status.get("episode_over"):  # Cancelled, or out of budget.
+            raise GivingUp(result.status.get("why", "The mission is over."))
         return result.status
 
 

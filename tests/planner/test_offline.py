@@ -37,6 +37,14 @@ def test_a_blocked_leg_ends_the_mission_with_the_cause_and_the_distance():
     assert all(fact in outcome.report for fact in ("Leg 1 of 3", "1.20 m", "An obstacle is 0.3 m ahead."))
 
 
+def test_a_cancelled_mission_ends_the_errand_quietly(caplog):
+    cancelled = {"outcome": "interrupted", "why": "Cancelled.", "episode_over": True}
+    outcome = run(
+        OfflinePlanner(), brief(THREE_LEGS), lambda call: result(call).model_copy(update={"status": cancelled})
+    )
+    assert len(outcome.calls) == 1 and caplog.text == ""
+
+
 def test_a_late_call_is_made_anew_and_any_other_refusal_ends_the_mission():
     answers = [lambda call, late=late: ToolResult.refusal(call.call_id, "No.", late=late) for late in (True, False)]
     outcome = run(OfflinePlanner(), brief(THREE_LEGS), *answers)

@@ -114,8 +114,9 @@ def test_a_hang_in_motion_is_stopped_by_systemd_whatever_the_configuration_and_c
     assert [fault["code"] for fault in robot.settle()["faults"]] == ["unclean_exit"]
 
 
-def test_a_release_changes_only_while_disarmed_and_a_rollback_brings_back_its_calibration(machine, robot, installed):
-    (machine.mnt / "other.toml").write_text(f"{CONFIG}\n[mission]\nstep_budget = 77\n")
+def test_an_upgrade_once_disarmed_a_wait_for_the_network_and_a_rollback(machine, robot, installed):
+    pytest.importorskip("unitree_sdk2py")
+    (machine.mnt / "other.toml").write_text(CONFIG.replace('"sim"', '"unitree"\ninterface = "absent0"'))
     robot.client.act("arm")
     for words in (("upgrade", "--config", "/mnt/other.toml"), ("rollback",), ("install",)):
         assert machine.navd(*words, expect=1)["error"] == "The daemon is armed."
@@ -123,19 +124,12 @@ def test_a_release_changes_only_while_disarmed_and_a_rollback_brings_back_its_ca
     assert "sudo" in machine.navd("upgrade", "--config", "/mnt/other.toml", user=OPERATOR, expect=1)["remedy"]
 
     machine.navd("upgrade", "--config", "/mnt/other.toml")
-    assert "step_budget" in machine.run("cat", "/etc/navd/navd.toml", user=OPERATOR)
+    assert "absent0" in machine.run("cat", "/etc/navd/navd.toml", user=OPERATOR)
+    wait_for(lambda: "no network interface absent0" in machine.unit("navd")["StatusText"], "the reason")
+    assert (machine.unit("navd")["ActiveState"], machine.unit("navd")["NRestarts"]) == ("active", "0")
     calibration = machine.folder / "var/lib/navd/calibration.json"
     calibration.write_text(json.dumps({"version": "too new for the first release"}))
 
     assert machine.navd("rollback")["release"] == installed["release"]
     assert robot.settle()["state"] == "disarmed" and not calibration.exists()
-    assert "step_budget" not in machine.run("cat", "/etc/navd/navd.toml")
-
-
-def test_with_no_network_interface_it_waits_and_says_so(machine, robot):
-    pytest.importorskip("unitree_sdk2py")
-    config = machine.folder / "etc/navd/navd.toml"
-    config.write_text(config.read_text().replace('"sim"', '"unitree"\ninterface = "absent0"'))
-    machine.run("systemctl", "restart", "navd")
-    wait_for(lambda: "no network interface absent0" in machine.unit("navd")["StatusText"], "the reason")
-    assert (machine.unit("navd")["ActiveState"], machine.unit("navd")["NRestarts"]) == ("active", "0")
+    assert "absent0" not in machine.run("cat", "/etc/navd/navd.toml")

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,7 @@ from appliance.config import load_config
 from appliance.errors import InputError, NavdError
 from appliance.field.service import assembly, releases
 from appliance.field.service.releases import Shelf
+from engines.manifest import file_sha256
 from tests.planner.host import command
 
 CONFIG = """\
@@ -19,6 +21,9 @@ state_dir = "state"
 [robot]
 model = "go2"
 bridge = "sim"
+
+[cameras]
+height_m = 1.2
 
 [cameras.front]
 source = "front-camera"
@@ -33,9 +38,12 @@ engine = "an engine"  # The small one.
 
 
 @pytest.fixture(autouse=True)
-def engines_are_any_folder(monkeypatch):
+def engines_are_one_file(monkeypatch):
+    def read_manifest(folder):
+        return SimpleNamespace(files={"weights": SimpleNamespace(sha256=(folder / "sha256").read_text())})
+
     monkeypatch.delenv("NAVD_CONFIG", raising=False)
-    monkeypatch.setattr(assembly, "read_manifest", lambda folder: None)
+    monkeypatch.setattr(assembly, "read_manifest", read_manifest)
 
 
 @pytest.fixture
@@ -46,6 +54,7 @@ def root(tmp_path):
 def engine(folder, weights):
     folder.mkdir(mode=0o700)
     (folder / "weights").write_text(weights)
+    (folder / "sha256").write_text(file_sha256(folder / "weights"))
     (folder / "weights").chmod(0o600)
     return folder
 
@@ -104,6 +113,9 @@ def test_what_is_refused_changes_nothing(root, tmp_path, monkeypatch):
     before = tree()
     (unknown := tmp_path / "unknown.toml").write_text('[robot]\nmodel = "go2"\nbridge = "sim"\nmodle = 1\n')
     (broken := tmp_path / "broken.toml").write_text("[robot")
+    (engine(tmp_path / "damaged", "sound") / "weights").write_text("wrong")
+    with pytest.raises(InputError, match="weights is damaged"):
+        command("upgrade", "--engine", tmp_path / "damaged", "--root", root)
     monkeypatch.undo()
     for words, problem in (
         (("upgrade",), "nothing to upgrade to"),

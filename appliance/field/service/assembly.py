@@ -19,7 +19,7 @@ from appliance.field.service.programs import run
 from appliance.field.service.releases import Manifest, Release, Service
 from appliance.storage import write_atomically
 from engines.errors import EngineError
-from engines.manifest import read_manifest
+from engines.manifest import file_sha256, read_manifest
 from firmware_bridge.cameras import address
 
 UNITS = Path(__file__).parents[2] / "units"
@@ -136,11 +136,14 @@ def _add_engine(destination: Path, engine: Path, before: Release | None, say: Ca
         shutil.copytree(engine, destination, copy_function=os.link)  # Gigabytes, which releases share.
         return
     try:
-        read_manifest(engine)  # Before a folder that is no engine is copied whole.
+        manifest = read_manifest(engine)  # Before a folder that is no engine is copied whole.
     except EngineError as error:
         raise InputError(error.message, remedy=error.remedy) from None
     say(f"Copying the engine {engine}.")
     _copy(engine, destination)
+    for name, stored in manifest.files.items():  # Damaged weights load without complaint, and drive badly.
+        if file_sha256(destination / name) != stored.sha256:
+            raise InputError(f"{engine / name} is damaged.", remedy="Copy or build the engine again.")
 
 
 def _copy(source: Path, destination: Path) -> None:
