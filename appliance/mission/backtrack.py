@@ -80,7 +80,7 @@ def retrace(
     line = Polyline.through(way)
     points = stretch(line, 0.0, most_m) if line else ()
     cut_short = line is not None and line.length_m > most_m
-    leeway = Leeway(0.35 * length_m(points) + 2.0, shift_m=1.0)
+    leeway = Leeway(0.35 * length_m(points) + 2.0, shift_m=1.0, may_back_out=True)
     with Walker(situation, holder, length_m(points), math.tau, leeway) as walker:
         halt = yield from walker.walk(points, None if cut_short else final_yaw)
     yield from come_to_rest(situation)

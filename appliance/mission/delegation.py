@@ -21,6 +21,7 @@ from appliance.mission.threads import Job
 from appliance.mission.tools import JudgeRoute, NavigateByInstruction
 from appliance.mission.walking import second_look
 from appliance.safety.authority import Grant
+from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import NOT_FITTED, Views
 
 ARRIVAL_STREAK = 2
@@ -120,6 +121,7 @@ class Driver:
         self._motion = self._situation.take_hold(NavigateByInstruction.tool_name, budget)
         self._arrival_streak = 0
         self._sidestepping = False
+        self._blocked_at: Pose | None = None
         self._blind_s = 0.0
 
     def _tick(self, step_s: float) -> Halt | None:
@@ -173,17 +175,23 @@ class Driver:
         if delegation.seconds >= limit_s:
             return Halt(Outcome.OVER_BUDGET, f"The VLA used all {limit_s:g} s of this route.")
         if delegation.blocked_streak >= BLOCKED_STREAK_LIMIT or delegation.blocked_events >= BLOCKED_EVENTS_LIMIT:
-            kept_on = "The VLA kept steering where the robot cannot go."
-            obstruction = self._motion.obstruction
-            return obstruction.adding(kept_on) if obstruction else Halt(Outcome.BLOCKED, kept_on, "obstacle")
+            return self._blocked()
         return None
+
+    def _blocked(self) -> Halt:
+        kept_on = "The VLA kept steering where the robot cannot go."
+        obstruction = self._motion.obstruction
+        return obstruction.adding(kept_on) if obstruction else Halt(Outcome.BLOCKED, kept_on, "obstacle")
 
     def _check_headway(self, step_s: float) -> Halt | None:
         memory = self._situation.memory
         halt = self._delegation.headway.judge(memory.pose.xy, memory.turned, step_s)
         if halt and halt.outcome is Outcome.SPINNING and self._situation.shadow:
             return None  # It is the person who turns.
-        return self._motion.obstruction if halt and self._motion.held_s > 0 else halt
+        blocked_here = self._blocked_at is not None and self._blocked_at.distance_to(memory.pose) < 2 * STEP_M
+        if halt and halt.outcome is Outcome.NO_PROGRESS and (blocked_here or self._motion.held_s > 0):
+            return self._blocked()
+        return halt
 
     def _keep_history(self) -> None:
         if views := self._history.keep_up():
@@ -244,6 +252,7 @@ class Driver:
             return sliding
         if not robot.report().at_rest and not delegation.blocked_streak:
             return path  # The gate is braking. The model gets a look from where that ends.
+        self._blocked_at = now
         delegation.blocked_events += 1
         delegation.blocked_streak += 1
         if abs(wanted_turn) <= waypoints.WANTS_TO_TURN and delegation.blocked_streak == 1:

@@ -26,6 +26,7 @@ class Leeway(NamedTuple):
     extra_m: float = 0.0
     aside_m: float = math.inf
     shift_m: float = 0.0  # To make room for a turn.
+    may_back_out: bool = False  # Along the line, until there is room to turn round.
 
 
 NO_LEEWAY = Leeway()

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
+from scipy.ndimage import uniform_filter
 
 from appliance.mission.memory import RouteMemory
 from appliance.mission.observed_map import TILE_CELLS, ObservedMap, Tile
@@ -17,6 +18,7 @@ from firmware_bridge.geometry import Point, Pose
 MAP_PX = 760
 BORDER_M = 1.5
 SMALLEST_M = 6.0
+BADGES_APART_PX = 36
 CHECKER_PX = 12
 CHECKER_GREYS = (16, 28)  # Darker than any cell that has been seen.
 START_BLUE, NOW_RED = (40, 110, 255), (240, 40, 40)
@@ -65,11 +67,7 @@ def draw_map(observed: ObservedMap, memory: RouteMemory) -> tuple[Image.Image, M
         share = index / max(len(route) - 2, 1)
         colour = tuple(round(blue + share * (red - blue)) for blue, red in zip(START_BLUE, NOW_RED, strict=True))
         draw.line([frame.pixel(start), frame.pixel(end)], colour, 4)
-    for node in memory.graph.nodes.values():
-        under_robot = math.dist(node.xy, memory.pose.xy) < 18 * frame.metres_per_pixel
-        badge = frame.pixel(memory.pose.compose(Pose(-22 * frame.metres_per_pixel)).xy if under_robot else node.xy)
-        draw.circle(badge, 12, AMBER, PAPER, 2)
-        draw.text(badge, str(node.id), PAPER, font(16 if node.id < 100 else 12), anchor="mm")
+    _draw_nodes(draw, frame, memory)
     _draw_robot(draw, frame, memory.pose)
     return _with_key(image, frame, usual_floor), frame
 
@@ -99,8 +97,26 @@ def _tile_image(tile: Tile, usual_floor: NDArray[np.float64]) -> Image.Image:
     colours = np.where((tile.cells == Cell.GROUND)[..., None], 135 + seen * 0.47, OBSTACLE_BLUE + (seen - 128) * 0.2)
     colours[tile.cells == Cell.DROP] = DROP_VIOLET
     colours[tile.cells == Cell.STAIRS] = STAIRS_GREEN
-    opacity = 255 * (tile.cells != Cell.UNKNOWN)
+    known = tile.cells != Cell.UNKNOWN
+    stray = (tile.cells == Cell.GROUND) & (uniform_filter(known.astype(np.float32), 5) < 0.3)
+    opacity = 255 * (known & ~stray)
     return Image.fromarray(np.rot90(np.dstack([colours, opacity]).astype(np.uint8)))
+
+
+def _draw_nodes(draw: ImageDraw.ImageDraw, frame: MapFrame, memory: RouteMemory) -> None:
+    """Where badges would hide the map, the start and named nodes keep theirs, and others become dots."""
+    pose, first = memory.pose, min(memory.graph.nodes)
+    badges: dict[int, tuple[int, int]] = {}
+    for node in sorted(memory.graph.nodes.values(), key=lambda node: node.id != first and node.id not in memory.labels):
+        under_robot = math.dist(node.xy, pose.xy) < 18 * frame.metres_per_pixel
+        at = frame.pixel(pose.compose(Pose(-22 * frame.metres_per_pixel)).xy if under_robot else node.xy)
+        if all(math.dist(at, other) >= BADGES_APART_PX for other in badges.values()):
+            badges[node.id] = at
+        else:
+            draw.circle(frame.pixel(node.xy), 3, AMBER, PAPER)
+    for node_id, at in badges.items():
+        draw.circle(at, 12, AMBER, PAPER, 2)
+        draw.text(at, str(node_id), PAPER, font(16 if node_id < 100 else 11), anchor="mm")
 
 
 def _draw_robot(draw: ImageDraw.ImageDraw, frame: MapFrame, pose: Pose) -> None:

@@ -265,6 +265,7 @@ class Mission:
         if calls.running:
             outcome = Outcome.OVER_BUDGET if end_reason.endswith("exhausted") else Outcome.INTERRUPTED
             status = Halt(outcome, ending.reason).status() | situation.whereabouts()
+            status |= situation.tally.status() if calls.running.tool.moves else {}
             self._answer(calls.running.call, Reply(status | self._account({"end_reason": end_reason})))
             calls.running = None
         while calls.waiting:

@@ -114,7 +114,8 @@ class Motion:
         elif report.reason in _IN_THE_WAY:
             self.held_s += step_s
             why = _IN_THE_WAY[report.reason].format(side=_side(report.requested))
-            self.obstruction = Halt(Outcome.BLOCKED, why, report.reason.value)
+            hint = "" if report.requested.speed else " A step backwards may make room."
+            self.obstruction = Halt(Outcome.BLOCKED, why + hint, report.reason.value)
         return self.obstruction if self.held_s >= BLOCKED_AFTER_S + self._leniency_s else None
 
     def _advance(self, report: Report) -> None:

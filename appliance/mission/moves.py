@@ -18,6 +18,7 @@ CHAIN_WITHIN = math.radians(5)
 SHORTEST_WALK_M = 0.02
 DETOURED_ABOVE_M = 0.2
 FIELD_ASIDE_M = 1.0  # "Walk ahead" may mean round a chair, but not through the next room.
+SHIFT_M = 0.5
 PRIMITIVE_TURN = math.radians(15)
 PRIMITIVES = {1: (0.0, STEP_M), 2: (PRIMITIVE_TURN, 0.0), 3: (-PRIMITIVE_TURN, 0.0)}
 
@@ -47,8 +48,8 @@ class Moves:
         situation.charge_walk(walked_m)
         return Reply(
             halt.status()
+            | situation.tally.status()
             | {
-                "turned_deg": round(math.degrees(situation.tally.turned), 1) + 0.0,
                 "requested_m": call.distance_m,
                 "walked_m": round(walked_m, 2),
                 "blocked": halt.outcome is Outcome.BLOCKED,
@@ -97,4 +98,4 @@ class Moves:
 
     def _leeway(self, distance_m: float) -> Leeway:
         aside_m = FIELD_ASIDE_M if self._situation.settings.profile == "field" else math.inf
-        return Leeway(0.35 * distance_m + 0.3, aside_m)
+        return Leeway(0.35 * distance_m + 0.3, aside_m, SHIFT_M if distance_m else 0.0)

@@ -39,6 +39,9 @@ class Tally:
     turned: float = 0.0
     protective_stops: list[str] = field(default_factory=list)
 
+    def status(self) -> dict[str, Any]:
+        return {"turned_deg": round(math.degrees(self.turned), 1) + 0.0, "walked_m": round(self.walked_m, 2)}
+
 
 @dataclass
 class Situation:
@@ -57,7 +60,7 @@ class Situation:
     upset: Halt | None = None  # The last event that outdated the planner's plans. Compared by identity.
     veto: Halt | None = None  # Set if the running call was planned before that event.
     motion: Motion | None = None  # The newest.
-    stepped_back_from: Pose | None = None
+    stepped_back_from: list[Pose] = field(default_factory=list)  # In that motion.
 
     @property
     def pose(self) -> Pose:
@@ -80,7 +83,7 @@ class Situation:
         # Commands are charged whether or not the robot obeys them, so waiting for a person costs metres too.
         budget = budget.plus(wait_s, wait_s * body.max_forward_mps, wait_s * body.max_yaw_rate)
         self.motion = Motion(self.robot, holder, budget, wait_s, self.retreating)
-        self.stepped_back_from = None
+        self.stepped_back_from = []
         if self.veto and not self.retreating:
             self.motion.end(self.veto)
         return self.motion

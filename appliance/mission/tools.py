@@ -61,7 +61,8 @@ class ObserveForward(Tool):
 
 class ObservePanorama(Tool):
     """Look all round: front, right, back and left views, each with the metres that can be walked that way over
-    ground seen so far. Costs no steps. Every move already returns these views.
+    ground seen so far; unseen ground may open up once the robot faces it. Costs no steps. Every move already returns
+    these views.
     """
 
     tool_name = "observe_panorama"

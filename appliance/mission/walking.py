@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
+
+import numpy as np
 
 from appliance.control.orders import Budget, Path
 from appliance.control.polyline import Polyline
@@ -12,6 +15,8 @@ from appliance.mission.manoeuvre import way_to_face
 from appliance.mission.outcomes import ARRIVED, Halt, Outcome
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job
+from appliance.safety.commands import Reason
+from appliance.terrain.grid import Cell
 from appliance.terrain.paths import step_back_m
 from firmware_bridge.geometry import Point, Pose
 
@@ -20,7 +25,7 @@ LOOK_EVERY_S = 0.7
 HELD_S = 1.5  # Longer than the gate keeps a limit that has lost its cause.
 BACK_OUT_M = 0.75
 MOST_MANOEUVRES = 8
-SECOND_LOOKS_APART_M = 1.0
+ONE_PLACE_M = 1.0
 STALLED_S = 20.0
 BRAKING_WAIT_S = 3.0
 STRAYED_M = 1.5
@@ -37,13 +42,18 @@ def come_to_rest(situation: Situation) -> Job[None]:
 
 
 def second_look(situation: Situation) -> Path | None:
-    """A step back, once in any one place, if the LiDAR is too close to tell whether the way has cleared."""
-    grid, pose, last = situation.terrain(), situation.pose, situation.stepped_back_from
-    if grid is None or situation.shadow or (last and pose.distance_to(last) < SECOND_LOOKS_APART_M):
+    """A step back, twice at most in one place, if the LiDAR is too close to tell whether the way has cleared."""
+    grid, body, pose = situation.terrain(), situation.robot.body, situation.pose
+    tried = sum(pose.distance_to(earlier) < ONE_PLACE_M for earlier in situation.stepped_back_from)
+    if grid is None or situation.shadow or tried >= 2:
         return None
-    if situation.robot.report().requested.vx <= 0 or not (back_m := step_back_m(grid, situation.robot.body, pose)):
+    report = situation.robot.report()
+    if report.requested.vx < 0 or not (back_m := step_back_m(grid, body, pose)):
         return None
-    situation.stepped_back_from = pose
+    all_seen = replace(grid, cells=np.where(grid.cells == Cell.UNKNOWN, np.uint8(Cell.GROUND), grid.cells))
+    if report.reason is not Reason.UNSEEN_GROUND and not step_back_m(all_seen, body, pose):
+        return None  # Only the floor beside the barrier is in doubt, not the barrier.
+    situation.stepped_back_from.append(pose)
     return Path((pose.xy, pose.compose(Pose(-back_m)).xy), backwards=True)
 
 
@@ -54,7 +64,7 @@ class Walker:
         self, situation: Situation, holder: str, metres: float, radians: float, leeway: Leeway = NO_LEEWAY
     ) -> None:
         body = situation.robot.body
-        metres = 1.25 * (metres + leeway.extra_m) + (3 if leeway.extra_m else 1)  # With a second look.
+        metres = 1.25 * (metres + leeway.extra_m) + 3  # With two steps back for a second look.
         radians = 1.25 * radians + 2 * math.tau + metres
         seconds = 2 * (metres / body.max_backward_mps + radians / body.max_yaw_rate)
         self.has_left_line = False
@@ -77,7 +87,8 @@ class Walker:
         goal = situation.memory.turned + roughly
         if halt := (yield from self._follow([Path(final_yaw=yaw, turn=roughly)], patience_s=HELD_S)):
             return halt
-        other_way = self._way_to_face(yaw, 0.0) if abs(roughly) <= math.pi else []
+        self.has_left_line = True
+        other_way = self._way_to_face(yaw, self._leeway.shift_m) if abs(roughly) <= math.pi else []
         rest = Path(final_yaw=yaw, turn=goal - situation.memory.turned)
         return (yield from self._follow(other_way or [rest])) or STALLED
 
@@ -102,7 +113,7 @@ class Walker:
                 halt = motion.obstruction or STALLED  # A flickering obstacle never holds the robot for 5 s on end.
                 break
 
-            if self._leeway.extra_m and motion.grant and now_s >= look_at_s:
+            if not backwards and motion.grant and now_s >= look_at_s:
                 look_at_s, obstruction = now_s + LOOK_EVERY_S, motion.obstruction
                 if motion.held_s > HELD_S and (manoeuvre := self._manoeuvre(line, along_m)):
                     halt = yield from self._follow(manoeuvre, patience_s=motion.held_s + HELD_S)
@@ -147,8 +158,10 @@ class Walker:
             paths = []  # Only the last turn is left.
         else:
             paths = self._way_to_face(direction(pose.xy, onward), self._leeway.shift_m)
-            if not paths and self._leeway.shift_m and abs(turn_towards(pose, onward)) > math.pi / 2:
+            if not paths and self._leeway.may_back_out and abs(turn_towards(pose, onward)) > math.pi / 2:
                 paths = [Path(stretch(line, along_m, along_m + BACK_OUT_M), backwards=True)]
+            # Remains that reach into the swing of a turn hold the robot as well.
+            paths = paths or list(filter(None, [second_look(situation)]))
         self._manoeuvres += bool(paths)
         return paths
 
@@ -160,7 +173,8 @@ class Walker:
     def _detour(self, line: Polyline, along_m: float, planned: Polyline) -> Polyline | None:
         """The rest of the line with a way round what lies just ahead, if there is a need and a way."""
         situation, body = self._situation, self._situation.robot.body
-        if (grid := situation.terrain()) is None or line.length_m - along_m < 0.2:
+        grid = situation.terrain()
+        if grid is None or not self._leeway.extra_m or line.length_m - along_m < 0.2:
             return None
         held = self._motion.held_s > HELD_S
         barrier_m = along_m if held else first_barrier(grid, body, line, along_m, along_m + LOOK_AHEAD_M)

@@ -111,12 +111,25 @@ def test_slow_inference_in_a_turn_changes_neither_the_path_nor_the_smoothness():
         assert min(speeds) > 0.2
 
 
-def test_a_policy_that_walks_into_a_wall_is_handed_back_with_the_total_of_its_blocked_steps():
-    rig = driven_by(in_turn(arc(1.0)), world=room((-1.5, 1.5), (-1.5, 1.5)), delegation_time_s=40)
+def test_a_policy_that_walks_into_a_wall_is_handed_back():
+    rig = driven_by(towards(4, 0), world=room((-1.5, 1.5)))
     status = rig.status(DRIVE)
-    assert status["outcome"] in ("blocked", "spinning", "over_budget")
+    assert (status["outcome"], status["blocked_by"]) == ("blocked", "obstacle")
     assert status["blocked_events"] >= 2
     assert not status["vla_suggests_arrival"]
+    assert rig.simulator.contacts == 0
+
+
+def test_a_free_step_clears_the_request_for_review_but_not_the_count_of_blocked_steps():
+    def into_the_wall_then_back(views, instruction):
+        turned_aside.append(views.pose.yaw > 0.4)
+        return towards(0, 0)(views, instruction) if any(turned_aside) else arc(1.0, 0.2)
+
+    turned_aside = []
+    rig = driven_by(into_the_wall_then_back, world=room((-1.5, 1.5)))
+    status = rig.status(DRIVE)
+    assert (status["outcome"], status["review_requested"]) == ("arrived", False)
+    assert status["blocked_events"] >= 1
     assert rig.simulator.contacts == 0
 
 
@@ -204,3 +217,9 @@ def test_a_sequential_review_pauses_the_route_and_the_same_call_resumes_it():
 def test_a_natural_end_beats_a_review():
     status = driven_by(towards(0, 0), review_every=1, review_mode="sequential").status(DRIVE)
     assert (status["outcome"], status["handoff"]) == ("arrived", "natural")
+
+
+def test_two_blocked_steps_in_a_row_ask_for_a_review_and_wake_nobody():
+    rig = driven_by(towards(4, 0), world=room((-1.5, 1.0)), review_every=1000)
+    status = rig.status(DRIVE)
+    assert (status["review_requested"], rig.reviews) == (True, [])

@@ -75,13 +75,14 @@ def test_it_steps_round_a_crate(body):
     assert rig.simulator.contacts == 0
 
 
-def test_it_waits_for_a_person_and_goes_on_to_the_same_goal():
-    rig = Rig(room((-3, 7), (-0.6, 0.6)))
-    call = rig.send("navigate_relative", turn_deg=0, distance_m=3)
-    rig.until(lambda: rig.pose.x > 0.8)
+@both_bodies
+def test_it_waits_for_a_person_and_goes_on_to_the_same_goal(body):
+    rig = Rig(room((-3, 7), (-0.6, 0.6)), body)
+    call = rig.send("navigate_relative", turn_deg=0, distance_m=2)
+    rig.until(lambda: rig.pose.x > 0.5)
     rig.simulator.inject(Person(ahead_m=0.5, for_s=2))
     assert rig.result(call).status["outcome"] == "arrived"
-    assert rig.pose.x == pytest.approx(3, abs=0.15)
+    assert rig.pose.x == pytest.approx(2, abs=0.15)
     assert rig.simulator.contacts == 0
 
 
@@ -169,4 +170,15 @@ def test_it_backs_out_of_a_passage_too_narrow_to_turn_in():
     assert rig.move(0, 2.5)["outcome"] == "arrived"
     assert rig.status("navigate_to_node", target=0)["arrived"]
     assert math.hypot(*rig.pose.xy) < 0.3
+    assert rig.simulator.contacts == 0
+
+
+def test_in_a_corner_a_turn_stays_on_the_spot_and_a_walk_makes_room():
+    rig = QuickRig(room((-3, 3), (-3, 3), wall((0.7, 0.42), (1.4, 0.42)), wall((0.7, -0.42), (1.4, -0.42))))
+    rig.move(0, 0.75)
+    stood, status = rig.pose, rig.move(180, 0)
+    assert (status["outcome"], "step backwards" in status["why"]) == ("blocked", True)
+    assert rig.pose.distance_to(stood) < 0.05
+    assert rig.move(180 - status["turned_deg"], 1.5)["outcome"] == "arrived"
+    assert rig.pose.xy == pytest.approx((-0.75, 0), abs=0.2)
     assert rig.simulator.contacts == 0

@@ -2,20 +2,25 @@
 
 import json
 import math
+from contextlib import closing
 
 import pytest
 
 from appliance.control.controller import Controller
 from appliance.errors import NavdError
+from appliance.link.messages import ToolCall
 from appliance.mission import saving
 from appliance.mission.memory import MOST_TRAIL_POINTS
+from appliance.planner.direct import DirectLink
+from appliance.planner.offline import OfflinePlanner
 from appliance.safety.faults import Code
+from appliance.safety.fence import Fence
 from appliance.safety.latch import Latch, Mode
 from appliance.safety.monitors.link import RETREAT_WITHOUT_LINK_M, LinkMonitor
 from firmware_bridge.bodies import GO2
 from firmware_bridge.geometry import Pose
 from firmware_bridge.sim.faults import LidarSilent, OdometryJump, OdometryReset, Remote, SetStance
-from tests.mission.rig import QuickRig, Rig, ScriptedPolicy, pictures_in, room, towards
+from tests.mission.rig import TICK_S, QuickRig, Rig, ScriptedPolicy, pictures_in, room, towards
 
 MOVE, DRIVE = "navigate_relative", "navigate_by_instruction"
 
@@ -281,3 +286,33 @@ def test_in_shadow_a_move_that_the_person_does_not_make_is_not_reported_as_made(
     assert call not in rig.results
     by_remote(rig, 6, forward=0.3, left=0.8)
     assert rig.result(call).status["outcome"] == "off_course"
+
+
+def test_the_offline_planner_finishes_its_legs_across_a_restart():
+    rig, legs = QuickRig(), "walk forward 1 m, turn left 90 degrees, then walk 2 m"
+
+    def pursue(until):
+        with closing(DirectLink(OfflinePlanner())) as link:
+            link.open_mission(rig.mission.briefing().model_copy(update={"instruction": legs}))
+            while not until():
+                assert rig.seconds < 60, rig.mission.activity
+                for message in link.poll(0):
+                    if isinstance(message, ToolCall):
+                        rig.mission.call(message)
+                for reply in rig.mission.tick():
+                    link.send(reply)
+                rig.robot.advance(TICK_S)
+
+    pursue(lambda: rig.pose.y > 0.7)
+    restart(rig, rig.mission.save())
+    pursue(lambda: rig.mission.ending)
+    assert rig.mission.ending.outcome == "completed"
+    assert rig.pose.xy == pytest.approx((1, 2), abs=0.15)
+
+
+def test_a_geofence_is_told_to_the_planner():
+    rig = QuickRig()
+    rig.robot.controller.fence = Fence(((-2, -2), (1.5, -2), (1.5, 2), (-2, 2)))
+    status = rig.move(0, 3)
+    assert (status["outcome"], status["blocked_by"]) == ("blocked", "geofence")
+    assert rig.pose.x < 1.5
