@@ -85,7 +85,7 @@ class StopFinder:
             return
         stop = Stop(at_ns, [cause], *self._before(at_ns))
         if stop.moving and at_ns - self._halt_ns < BRAKING_NS:
-            stop.zero_ns = max(self._halt_ns, at_ns)
+            stop.at_ns, stop.zero_ns = min(self._halt_ns, at_ns), self._halt_ns
         self.stops.append(stop)
         self._still = None
         for tick in self._ticks:
