@@ -11,8 +11,7 @@ from typing import Any
 import click
 
 from appliance import locations
-from appliance.cli.common import config_option, emit, json_option, note
-from appliance.cli.common import printable
+from appliance.cli.common import config_option, emit, json_option, note, printable
 from appliance.errors import InputError
 from firmware_bridge.bodies import BODIES
 
