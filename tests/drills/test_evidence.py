@@ -105,8 +105,9 @@ def record(folder, *measures, **conditions):
         lambda log: log + b'{"kind":"trial","dri',
         lambda log: log.rstrip(),
         lambda log: b"\xef\xbb\xbf" + log.replace(b"\n", b"\r\n"),
+        lambda log: log.replace(b"\n", b"\r"),
     ],
-    ids=["whole", "torn", "no last newline", "windows"],
+    ids=["whole", "torn", "no last newline", "windows", "cr"],
 )
 def test_a_series_goes_on_and_keeps_its_misses(tmp_path, save):
     record(tmp_path, {"to_zero_ms": 300, "late": True})

@@ -93,12 +93,12 @@ class Series:
 
     def _read(self) -> None:
         self._log.seek(0)
-        for number, line in enumerate(self._log, start=1):
+        for number, line in enumerate(self._log.read().splitlines(keepends=True), start=1):
             try:
                 if text := line.decode("utf-8-sig").strip():
                     self._take(_ENTRY.validate_json(text))
             except (ValidationError, UnicodeDecodeError):
-                if line.endswith(b"\n") or not line.startswith(b'{"kind"'):
+                if line.endswith((b"\n", b"\r")) or not line.startswith(b'{"kind"'):
                     message = f"Line {number} of {self.folder / LOG} is damaged, or is of another version of navd."
                     raise InputError(message, "Nothing has moved.", _ELSEWHERE) from None
                 self._log.truncate(self._log.tell() - len(line))  # A power cut tore the last trial.
