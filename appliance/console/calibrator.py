@@ -44,7 +44,7 @@ class Calibrator:
 
     @property
     def body(self) -> Body:
-        return self.calibration.on(self._config.robot.body)
+        return self.calibration.on(self._config.body)
 
     def document(self) -> Document:
         calibration = self.calibration

@@ -17,7 +17,7 @@ from firmware_bridge.bodies import Body
 from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import Cloud
 
-Complexes = NDArray[np.complex128]
+Complexes = NDArray[np.complexfloating]
 
 REACH_M = 8.0
 _HEIGHTS_M = (0.12, 1.5)

@@ -71,7 +71,7 @@ class Procedure:
         self._client = Client(config.runtime)
         self._progress = progress
         self._known = Calibration.model_validate(self._client.calibration()["calibration"])
-        self._body = self._known.on(config.robot.body)
+        self._body = self._known.on(config.body)
         self._stands: list[list[Cloud]] = []
         self._views: list[Views] = []
         self._stops: list[Stop] = []
@@ -116,7 +116,7 @@ class Procedure:
         except heading.Contradiction as error:
             self._client.act("disarm")
             with contextlib.suppress(NavdError):  # It may be latched, which the contradiction explains better.
-                self._adopt(self._known.changed(contradiction=error.message))
+                self._adopt(self._known.changed(contradiction=error.message, walked_at=None))
             raise NavdError(error.message, "The robot is not moving, and must not be armed.", error.remedy) from None
 
     def _insist_on_yaw(self) -> None:
@@ -126,7 +126,7 @@ class Procedure:
             turned, _ = self._remounted(self._known, displaced(self._known.lidar, (0.0, 0.0, yaw)))
             self._adopt(turned.changed(walked_at=None))
             raise NavdError(
-                f"The LiDAR was turned by {math.degrees(yaw):.0f}°, too far to walk on with. That is now allowed for.",
+                f"The LiDAR was {math.degrees(yaw):.0f}° out, so the walk was ended. Its yaw is now corrected.",
                 "The robot is disarmed.",
                 "Run `navd arm`, then `navd calibrate --walk` again.",
             )
@@ -165,7 +165,7 @@ class Procedure:
             return calibration.changed(lidar=mount), [f"The old outline is kept. {error.message} Run `navd calibrate`."]
 
     def _mask(self, clouds: Sequence[Cloud], mount: Mount) -> self_mask.SelfMask:
-        body = dataclasses.replace(self._config.robot.body, lidar=mount)
+        body = dataclasses.replace(self._config.body, lidar=mount)
         return self_mask.learn(body, [remounted(cloud, self._known.lidar, mount) for cloud in clouds])
 
     def _walk_leg(self, leg: Leg) -> None:
