@@ -41,7 +41,7 @@ class Board:
     @property
     def body(self) -> Body:
         """With the limits in force."""
-        body, limits = self._config.robot.body, self._limits.latest()
+        body, limits = self._config.body, self._limits.latest()
         return limits.on(body) if limits else body
 
     def faults(self) -> tuple[Code, ...]:
