@@ -27,8 +27,11 @@ def font(size_px: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
 
 
 def scaled(pixels: NDArray[np.uint8], width_px: int = VIEW_PX) -> Image.Image:
-    rows, columns = pixels.shape[:2]
-    return Image.fromarray(pixels).resize((width_px, round(rows * width_px / columns)), Image.Resampling.BILINEAR)
+    """Without the black rows above and below a narrow lens's field. Columns stay, since they stand for directions."""
+    image = Image.fromarray(pixels)
+    _, top, _, bottom = image.getbbox() or (0, 0, *image.size)
+    size = width_px, math.ceil((bottom - top) * width_px / image.width)
+    return image.crop((0, top, image.width, bottom)).resize(size, Image.Resampling.BILINEAR)
 
 
 def encoded(image: Image.Image) -> Picture:

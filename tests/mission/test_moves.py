@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from appliance.mission import motion
 from firmware_bridge.bodies import G1, GO2
 from firmware_bridge.geometry import Pose, wrap
 from firmware_bridge.sim.faults import Crate, Hole, Person, Stairs
@@ -140,6 +141,14 @@ def test_the_way_back_goes_round_the_wall_that_was_walked_round():
     assert math.hypot(*rig.pose.xy) < 0.3
     assert len(pictures_in(result)) == 5
     assert rig.simulator.contacts == 0
+
+
+def test_a_way_back_that_is_too_long_for_one_order_is_walked_in_sections(monkeypatch):
+    monkeypatch.setattr(motion, "MAX_PATH_POINTS", 4)
+    rig = QuickRig()
+    rig.move(0, 2.5)
+    assert rig.status("navigate_to_node", target=0)["retraced_m"] == pytest.approx(2.5, abs=0.15)
+    assert math.hypot(*rig.pose.xy) < 0.15
 
 
 def test_a_name_leads_back_to_where_it_was_given():

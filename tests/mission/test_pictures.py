@@ -40,6 +40,13 @@ def test_ticks_stand_under_the_columns_that_look_that_way():
     assert columns == pytest.approx([256 - offset, 256, 256 + offset], abs=1.5)
 
 
+def test_rows_that_a_lens_does_not_cover_are_left_out():
+    view = np.zeros((400, 400, 3), np.uint8)
+    assert pictures.scaled(view).size == (512, 512)
+    view[100:300, 50:350] = 90
+    assert pictures.scaled(view).size == (512, 256)
+
+
 def test_labels_as_text_leave_the_views_bare():
     result = QuickRig(room((-3, 2)), display="text").call("observe_panorama")
     assert [text.split(";")[0] for text in texts(result)] == [
