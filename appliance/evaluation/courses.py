@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from appliance.control.polyline import Polyline
+from appliance.errors import InputError
 from appliance.terrain import paths
 from appliance.terrain.grid import Cell, Grid
 from firmware_bridge.bodies import Body
@@ -19,6 +20,7 @@ REACH_M = 10.0  # Along each axis. Routes then average about 10 m, as those of R
 NARROWEST_M = 0.8
 _ROOM_M = 0.6  # Around each end, so that either body can turn there.
 _TRIES = 50
+_CORNERS = ((1, 1), (1, -1), (-1, -1), (-1, 1))
 
 
 class FloorPlan:
@@ -39,6 +41,8 @@ class FloorPlan:
         ground = (self._cells == Cell.GROUND).view(np.uint8)
         self._clearance_m = cv2.distanceTransform(np.pad(ground, 1), cv2.DIST_L2, 5)[1:-1, 1:-1] * RESOLUTION_M
         self._roomy = self._origin + (np.argwhere(self._clearance_m >= _ROOM_M) + 0.5) * RESOLUTION_M
+        if not len(self._roomy):
+            raise InputError(f"{world.name} has no place that is {2 * _ROOM_M} m wide, so no route can start in it.")
 
     def somewhere(self, draw: random.Random) -> Pose:
         x, y = draw.choice(self._roomy).tolist()
@@ -65,6 +69,3 @@ class FloorPlan:
         """Leaving out the start, which is wherever the robot has got to."""
         points = np.array([line.at(along_m) for along_m in np.arange(_ROOM_M, line.length_m, RESOLUTION_M)])
         return 2 * float(self._clearance_m[*((points - self._origin) / RESOLUTION_M).astype(int).T].min())
-
-
-_CORNERS = ((1, 1), (1, -1), (-1, -1), (-1, 1))

@@ -3,6 +3,7 @@
 The window's own frame has its origin at the low corner of cell [0, 0], with the axes and the z of odometry.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,7 +62,8 @@ class Layers(NamedTuple):
         """The same evidence, in a window that has moved by so many cells."""
         moved = Layers.blank()
         if max(abs(dx), abs(dy)) < SIZE:
-            for source, target in zip(self, moved, strict=True):
+            pairs: Iterable[tuple[Any, Any]] = zip(self, moved, strict=True)
+            for source, target in pairs:
                 target[_overlap(-dx), _overlap(-dy)] = source[_overlap(dx), _overlap(dy)]
         return moved
 

@@ -131,7 +131,7 @@ class Mapper:
         x, y = corner[0] * RESOLUTION_M, corner[1] * RESOLUTION_M
         pose = (state.pose.x - x, state.pose.y - y, float(state.pose.yaw))
         feet = (pose[0], pose[1], float(state.height_m - body.base_height_m))
-        points = _usable(np.require(cloud.points, np.float32, "CW").reshape(-1, 3), x, y)
+        points = _usable(np.require(cloud.points, np.float32, ["C", "W"]).reshape(-1, 3), x, y)
         # The body moves during a sweep, and leaves a trail of its own returns.
         corner_speed = state.twist.speed + abs(state.twist.yaw_rate) * math.hypot(*self._half)
         masked_m = _OWN_BODY_M + min(corner_speed, 1.0) / body.lidar_rate_hz / 2

@@ -1,6 +1,7 @@
 """Clearances and routes on the grid, with the stop zone's own margins: what is walkable here, the gate lets through."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -89,7 +90,8 @@ def route(
     if cells is None:
         return None
     corners = grid.centres(_straightened(cells, costs, clearance_m, needed_m + _SPARE_M))
-    return start, *((x, y) for x, y in corners[1 : -1 if on_grid[1] else None].tolist()), goal
+    between: Any = corners[1 : -1 if on_grid[1] else None].tolist()
+    return start, *((x, y) for x, y in between), goal
 
 
 def _away_m(grid: Grid, cell: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -134,7 +136,8 @@ def _cheapest(
         ((head, tail), (tail, head), math.sqrt(2)),
     )
     weights = np.concatenate([((costs[a] + costs[b]) * length / 2).ravel() for a, b, length in neighbours])
-    sources, targets = (np.concatenate([nodes[pair[side]].ravel() for pair in neighbours]) for side in (0, 1))
+    sources = np.concatenate([nodes[a].ravel() for a, _, _ in neighbours])
+    targets = np.concatenate([nodes[b].ravel() for _, b, _ in neighbours])
     open_ = np.isfinite(weights)
     graph = coo_array((weights[open_], (sources[open_], targets[open_])), (costs.size, costs.size)).tocsr()
     totals, previous = dijkstra(graph, directed=False, indices=nodes[*first], return_predecessors=True)

@@ -39,10 +39,12 @@ class SelfMask(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     version: Literal[1] = 1
-    length_m: float = Field(0.0, ge=0, le=2)  # Of the rectangle around the base that holds all of the robot.
-    width_m: float = Field(0.0, ge=0, le=2)
+    length_m: float = Field(default=0.0, ge=0, le=2)  # Of the rectangle around the base that holds all of the robot.
+    width_m: float = Field(default=0.0, ge=0, le=2)
     # The view from the LiDAR, "#" where it is blocked. Rows go from the horizon down; straight ahead is in the middle.
-    shadows: tuple[_Row, ...] = Field(("." * AZIMUTHS,) * ELEVATIONS, min_length=ELEVATIONS, max_length=ELEVATIONS)
+    shadows: tuple[_Row, ...] = Field(
+        default=("." * AZIMUTHS,) * ELEVATIONS, min_length=ELEVATIONS, max_length=ELEVATIONS
+    )
 
     def on(self, body: Body) -> Body:
         """The body that mapper and gate must both be given."""

@@ -20,7 +20,8 @@ from sim_shim.simulator import Simulator
 
 WIDE = (-8, 8)
 POLL_S = 0.02
-HELD_S = 1.5
+HELD_S = 1.2  # Longer than a limit lasts.
+STOPPED_S = 3.0
 
 
 def hall(*boxes):
@@ -98,7 +99,7 @@ class Rig:
         """Whether it arrived. Otherwise it was held at zero for a while, and `reason` says why."""
         motion, before, still_s = Motion(self.robot, "test", Budget(120, 40, 40)), (), 0.0
         motion.follow(path)
-        while not (motion.poll() or motion.arrived) and motion.held_s < HELD_S and still_s < 2 * HELD_S:
+        while not (motion.poll() or motion.arrived) and motion.held_s < HELD_S and still_s < STOPPED_S:
             self.robot.advance(POLL_S)
             each()
             report = self.robot.report()

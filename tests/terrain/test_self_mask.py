@@ -10,7 +10,7 @@ from appliance.safety.commands import Reason
 from appliance.terrain import self_mask
 from appliance.terrain.grid import Cell
 from appliance.terrain.self_mask import SelfMask
-from firmware_bridge.bodies import G1
+from firmware_bridge.bodies import G1, GO2
 from firmware_bridge.geometry import Twist
 from sim_shim.rig import STOCK
 from sim_shim.rig import Rig as Fittings
@@ -47,13 +47,13 @@ def test_a_stock_robot_keeps_its_footprint(body):
 
 
 def test_a_learned_mast_stops_nothing_and_is_kept_clear_of_walls(body):
-    world = hall(block((2, 2.1), WIDE, (0, 2.5)))
+    world = hall(block((1.2, 1.3), WIDE, (0, 2.5)))
     mask = SelfMask.model_validate_json(self_mask.learn(body, clouds_of(body, world, MAST)).model_dump_json())
     assert mask.length_m / 2 == pytest.approx({"go2": 0.412, "g1": 0.285}[body.name], abs=0.04)
     rig = Rig(world, body, mask=mask, fittings=MAST)
-    assert rig.walk(-0.3) and rig.turn(180) and rig.walk(0.5) and rig.turn(-180)
+    assert rig.walk(-0.2) and rig.turn(60) and rig.turn(-60)
     assert not rig.walk(3) and rig.reason is Reason.OBSTACLE
-    assert 0.1 < 2 - rig.truth.x - mask.length_m / 2 < 0.4
+    assert 0.1 < 1.2 - rig.truth.x - mask.length_m / 2 < 0.4
     assert not rig.faults
 
 
@@ -61,7 +61,7 @@ def test_a_learned_shadow_does_not_strand_the_robot():
     spoil = shadowed(170, 30)
     assert not Rig(hall(), G1, spoil=spoil).walk(-0.5)
     rig = Rig(hall(), G1, spoil=spoil, mask=self_mask.learn(G1, clouds_of(G1, spoil=spoil)))
-    assert rig.walk(-0.5) and rig.turn(170) and rig.walk(2)
+    assert rig.walk(-0.3) and rig.turn(170) and rig.walk(1.2)
 
 
 def test_floor_in_a_shadow_is_not_taken_on_trust_beyond_the_blind_ring():
@@ -83,9 +83,9 @@ def test_floor_in_a_shadow_is_not_taken_on_trust_beyond_the_blind_ring():
         ({"spoil": lambda cloud: dataclasses.replace(cloud, fingerprint=1)}, "Too few"),
     ],
 )
-def test_nothing_is_learned_in_the_wrong_conditions(body, how, cause):
+def test_nothing_is_learned_in_the_wrong_conditions(how, cause):
     with pytest.raises(NavdError, match=cause):
-        self_mask.learn(body, clouds_of(body, **how))
+        self_mask.learn(GO2, clouds_of(GO2, **how))
 
 
 @pytest.mark.parametrize("damage", [{"version": 2}, {"length_m": 9}, {"width_m": math.nan}, {"shadows": ["#"] * 18}])

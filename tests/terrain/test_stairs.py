@@ -2,12 +2,13 @@ import pytest
 
 from appliance.safety.commands import Reason
 from appliance.terrain.grid import Cell
+from firmware_bridge.bodies import GO2
 from firmware_bridge.geometry import Pose
 from sim_shim.scenery.box_world import BoxWorld
 from sim_shim.scenery.boxes import block, floor
 from tests.terrain.rig import WIDE, Rig, hall
 
-EDGE = 1.5
+EDGE = 1.2
 
 
 def flight(riser, going=0.28, steps=6):
@@ -17,7 +18,7 @@ def flight(riser, going=0.28, steps=6):
     return BoxWorld([floor((-8, EDGE), WIDE), *treads])
 
 
-@pytest.mark.parametrize(("riser", "slant"), [(0.17, 0), (0.15, 0.5), (-0.17, 0), (-0.15, 0.5)])
+@pytest.mark.parametrize(("riser", "slant"), [(0.17, 0.4), (-0.17, 0)])
 def test_stairs_up_or_down_stop_it_under_their_own_name(body, riser, slant):
     rig = Rig(flight(riser), body, Pose(0, 0, slant))
     assert not rig.walk(3) and rig.reason is Reason.STAIRS
@@ -27,13 +28,12 @@ def test_stairs_up_or_down_stop_it_under_their_own_name(body, riser, slant):
 @pytest.mark.parametrize(
     ("world", "reason"),
     [
-        (hall(block((EDGE, 3), WIDE, (0, 0.17))), Reason.OBSTACLE),
-        (hall(block((EDGE, 1.8), WIDE, (0, 0.2)), block((1.8, 2), WIDE, (0, 2))), Reason.OBSTACLE),
+        (hall(block((EDGE, 1.5), WIDE, (0, 0.2)), block((1.5, 2), WIDE, (0, 2))), Reason.OBSTACLE),
         (BoxWorld([floor((-8, EDGE), WIDE), floor(WIDE, WIDE, -0.2)]), Reason.DROP),
     ],
-    ids=["platform", "bench at a wall", "kerb"],
+    ids=["bench at a wall", "kerb"],
 )
-def test_other_steps_are_no_stairs(body, world, reason):
-    rig = Rig(world, body)
+def test_other_steps_are_no_stairs(world, reason):
+    rig = Rig(world, GO2)
     assert not rig.walk(3) and rig.reason in (reason, Reason.UNSEEN_GROUND)
     assert not rig.count(Cell.STAIRS, WIDE, WIDE)

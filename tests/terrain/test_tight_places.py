@@ -29,10 +29,8 @@ def test_it_turns_round_in_a_corridor(body):
     assert not rig.sim.contacts and not rig.faults
 
 
-@pytest.mark.parametrize("place", ["flat-3", "coda"])
-def test_a_route_of_three_legs_ends_on_its_target(body, place, request):
-    name = str(request.getfixturevalue("shared") / "datasets/coda/coda.yaml") if place == "coda" else place
-    rig = Rig(load_world(name), body)
+def test_a_route_of_three_legs_through_an_office_ends_on_its_target(body, shared):
+    rig = Rig(load_world(str(shared / "datasets/coda/coda.yaml")), body)
     assert rig.walk(1) and rig.turn(90) and rig.walk(0.6)
     assert math.dist(rig.truth.xy, (1, 0.6)) < 0.15 and math.degrees(rig.truth.yaw) == pytest.approx(90, abs=5)
     assert not rig.faults

@@ -14,16 +14,18 @@ from dataclasses import dataclass, field
 
 from appliance.control.orders import Budget, Path
 from appliance.control.polyline import Polyline
+from appliance.errors import InputError
 from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.courses import FloorPlan
 from appliance.evaluation.virtual import VirtualRobot
+from appliance.mission.detours import stretch
 from appliance.mission.motion import Motion
-from appliance.mission.walking import stretch
 from appliance.safety.faults import FAULTS, Code, Kind
 from appliance.terrain.paths import step_back_m
 from firmware_bridge.bodies import BODIES, Body
 from firmware_bridge.geometry import Pose
 from firmware_bridge.sim.faults import BadLink
+from sim_shim.errors import WorldError
 from sim_shim.scenery.box_world import BoxWorld
 from sim_shim.simulator import Simulator
 from sim_shim.worlds import load_world
@@ -108,11 +110,18 @@ def walk(body: Body, metres: float, episodes: Iterator[tuple[str, int]], progres
     """`episodes` gives the world and the seed of each."""
     tally = Tally()
     for name, seed in itertools.takewhile(lambda _: tally.metres < metres, episodes):
-        world = load_world(name)
-        assert isinstance(world, BoxWorld)
-        Episode(world, body, seed, tally).walk(min(tally.metres + EPISODE_M, metres))
+        Episode(_load(name), body, seed, tally).walk(min(tally.metres + EPISODE_M, metres))
         progress(f"{body.name}: {tally.metres:.0f} of {metres:.0f} m, after {name} with seed {seed}")
     return tally
+
+
+def _load(name: str) -> BoxWorld:
+    try:
+        world = load_world(name)
+    except WorldError as error:
+        raise InputError(str(error)) from None
+    assert isinstance(world, BoxWorld)
+    return world
 
 
 def episodes_in(maps: Sequence[str], first_seed: int = FIRST_SEED) -> Iterator[tuple[str, int]]:
@@ -135,6 +144,8 @@ def figures(body: Body, tally: Tally) -> list[Benchmark]:
 
 def run(options: Options) -> list[Benchmark]:
     maps, metres = [str(path) for path in options.maps], options.trials or DEFAULT_M
+    for name in maps:  # A bad one is refused before the walking, not an hour into it.
+        _load(name)
     return [
         figure
         for body in BODIES.values()
