@@ -156,7 +156,7 @@ class Testbed:
     def _write_config(self) -> None:
         robot = {"model": self.scene.robot, "bridge": "sim", "endpoint": self.endpoint}
         if self.scene.dds:
-            robot = {"model": self.scene.robot, "bridge": "unitree", "interface": isolation.INTERFACE}
+            robot |= {"bridge": "unitree", "interface": isolation.INTERFACE}
         tables = {**self.scene.tables, "robot": {**robot, **self.scene.tables.get("robot", {})}}
         lines = ['state_dir = "."']
         for name, table in tables.items():  # JSON's strings, numbers and lists are TOML's too.
