@@ -49,7 +49,8 @@ def robot(machine, installed):
     robot = Robot(machine)
     if robot.settle()["mission"]:
         robot.client.act("cancel")
-    robot.client.act("clear" if robot.settle()["state"] == "latched" else "disarm")
+    if (state := robot.settle()["state"]) != "disarmed":
+        robot.client.act("clear" if state == "latched" else "disarm")
     return robot
 
 

@@ -58,7 +58,8 @@ def assemble(release: Release, parts: Parts, before: Release | None, staged: boo
     _copy(Path(found["units"]), release.units)
     if not staged:
         run("sync", "--file-system", release.folder)
-    release.seal(Manifest(navd=found["navd"], services=tuple(sorted(services)), previous=before and before.name))
+    previous = before.name if before else None
+    release.seal(Manifest(navd=found["navd"], services=tuple(sorted(services)), previous=previous))
 
 
 def _add_code(release: Release, wheelhouse: Path | None, before: Release | None, say: Callable[[str], None]) -> None:
