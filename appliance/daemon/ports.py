@@ -8,11 +8,13 @@ from appliance.daemon.child import Child
 from appliance.ipc import codec, mailbox
 from appliance.mission.ports import Prediction
 from appliance.safety.authority import Stamp
-from appliance.safety.latch import Verb
+from appliance.safety.faults import Code
+from appliance.safety.latch import Mode, Verb
 from appliance.terrain.grid import Grid
 from appliance.topics import channels
 from appliance.topics.messages import PolicyRequest
 from firmware_bridge.bodies import Body
+from firmware_bridge.geometry import STILL
 from firmware_bridge.interfaces import Views
 
 CONTROL_PATIENCE_S = 0.5
@@ -45,6 +47,7 @@ class DaemonRobot(DaemonSenses):
     def __init__(self, child: Child) -> None:
         super().__init__(child)
         self._control = child.runtime.mailbox("control")
+        self._roster = child.roster
         self._reports = child.bus.reader(channels.REPORT)
         self._mandates = child.bus.writer(channels.MANDATE)
         while (report := self._reports.latest()) is None:
@@ -57,6 +60,8 @@ class DaemonRobot(DaemonSenses):
         if report := self._reports.news():
             # A restarted control has no pose until it has heard from the robot.
             self._report = report if report.pose else report._replace(pose=self._report.pose)
+        if (roster := self._roster.latest()) and Code.CONTROL_LOST in roster.trips:  # Its last word no longer holds.
+            return self._report._replace(mode=Mode.LATCHED, faults=(Code.CONTROL_LOST,), grant=None, sent=STILL)
         return self._report
 
     def order(self, order: Order | None) -> None:
