@@ -9,8 +9,7 @@ import click
 
 from appliance.cli.common import emit, json_option, note
 from appliance.errors import InputError
-from appliance.ipc.stopping import means_stop
-from appliance.mission.instructions import check_instruction
+from appliance.mission.instructions import check_instruction, means_stop
 from firmware_bridge.bodies import BODIES
 
 INSTRUCTION = "walk forward 2 m, turn left 90 degrees, walk 1 m, then return to the start"

@@ -7,8 +7,7 @@ import click
 
 from appliance.cli import stop
 from appliance.cli.common import config_option, emit, json_option
-from appliance.ipc.stopping import means_stop
-from appliance.mission.instructions import check_instruction
+from appliance.mission.instructions import check_instruction, means_stop
 
 
 @click.command()

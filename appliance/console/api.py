@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 from appliance.console.desk import Desk
 from appliance.errors import InputError, NavdError
 from appliance.field.calibration.stored import Calibration
-from appliance.ipc.stopping import means_stop
+from appliance.mission.instructions import means_stop
 from appliance.safety.authority import Stamp
 from appliance.safety.limits import Profile
 from appliance.terrain.patches import Patch

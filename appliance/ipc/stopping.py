@@ -1,6 +1,5 @@
 """The stop, which passes through no API: control and the watchdog each have a socket that takes nothing else."""
 
-import re
 import time
 
 from appliance.ipc import mailbox
@@ -9,11 +8,6 @@ from appliance.locations import Runtime
 RECEIVERS = ("control", "watchdog")  # Control is the quicker; the watchdog answers once the latch is on disk.
 PATIENCE_S = 1.5
 _REPEAT_S = 0.01
-_STOP_WORDS = re.compile(r"[\W_]*((stop|halt|freeze)[\W_]*)+", re.IGNORECASE)
-
-
-def means_stop(text: str) -> bool:
-    return len(text) < 200 and _STOP_WORDS.fullmatch(text) is not None
 
 
 def stop(daemons: list[Runtime]) -> list[bool]:

@@ -1,10 +1,16 @@
 """What counts as an instruction. One that passes goes to the planner and the VLA exactly as it was given."""
 
+import re
 import unicodedata
 
 from appliance.errors import InputError
 
 MAX_INSTRUCTION_CHARACTERS = 4000
+_STOP_WORDS = re.compile(r"[\W_]*((stop|halt|freeze)[\W_]*)+", re.IGNORECASE)
+
+
+def means_stop(text: str) -> bool:
+    return len(text) < 200 and _STOP_WORDS.fullmatch(text) is not None
 
 
 def check_instruction(text: str) -> None:

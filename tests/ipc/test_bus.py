@@ -12,7 +12,7 @@ from appliance.ipc import mailbox
 from appliance.ipc.bus import Bus, Channel
 from appliance.ipc.codec import Codec, typed
 from appliance.ipc.ring import Ring
-from appliance.ipc.stopping import means_stop
+from appliance.mission.instructions import means_stop
 
 NUMBERS = Channel("numbers", typed(int), 16, entries=4, wakes=True)
 BLOCKS = Channel("blocks", Codec(bytes, bytes), 200_000, entries=2)
