@@ -4,12 +4,15 @@ import math
 import socket
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
 import msgpack
 import pytest
 import zmq
 
+from firmware_bridge.geometry import Twist
 from firmware_bridge.sonic.brake import SonicBrake
+from firmware_bridge.sonic.drive import SonicDrive
 from firmware_bridge.sonic.link import Link
 from firmware_bridge.sonic.settings import SonicSettings
 from sim_shim.unitree.sonic import Plan, plan_in
@@ -92,3 +95,22 @@ def test_a_heading_is_forgotten_before_sonic_could_restart_in_another_frame(soni
         later_ns = time.monotonic_ns() + 1_000_000_000
         assert link.heading(link.heading_ns) == pytest.approx(HEADING) and not link.is_waiting(link.heading_ns)
         assert link.heading(later_ns) is None and "gives no heading" in link.trouble(later_ns)
+
+
+def test_when_feedback_ceases_halts_replace_moves_and_then_the_drive_falls_silent(sonic, monkeypatch):
+    odometry = Mock(state=lambda: Mock(stamp_ns=time.monotonic_ns()))  # It stays fresh, and no DDS is started.
+    monkeypatch.setattr("firmware_bridge.sonic.drive.Session", Mock())
+    monkeypatch.setattr("firmware_bridge.sonic.drive.Telemetry", lambda *_: odometry)
+    with closing(SonicDrive("lo", sonic.settings)) as drive:
+
+        def walk():
+            drive.state()
+            drive.move(Twist(0.3))
+
+        sonic.until(lambda: sonic.plans and sonic.plans[-1].velocity, "a move", walk)
+        sonic.report = b"g1_debug"
+        sonic.during(1.5, walk)
+        assert sonic.plans[-1] == pytest.approx(Plan(HEADING))
+        sonic.plans.clear()
+        sonic.during(0.3, walk)
+        assert not sonic.plans
