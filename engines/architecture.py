@@ -14,7 +14,7 @@ MERGE: Final = 2
 """A visual token stands for MERGE x MERGE patches."""
 TIME_COPIES: Final = 2
 """The tower was made for video, so it takes each still image twice."""
-PATCH_VALUES: Final = 3 * TIME_COPIES * PATCH_PIXELS**2
+PATCH_VALUES: Final = PATCH_PIXELS**2 * 3
 WAYPOINTS: Final = 8
 
 Size = Annotated[int, Field(ge=1, le=1 << 20)]
@@ -88,10 +88,6 @@ class TextConfig(_Section):
         if 2 * sum(self.rope_parameters.mrope_section) != self.head_dim:
             raise ValueError("mrope_section must add up to half of head_dim")
         return self
-
-    def memory_shape(self, tokens: int) -> tuple[int, int, int, int]:
-        """The shape of what a prompt leaves for the next: each layer's keys, then its values."""
-        return (2 * self.num_hidden_layers, self.num_key_value_heads, tokens, self.head_dim)
 
 
 class ModelConfig(_Section):

@@ -7,14 +7,17 @@ grid that its share allows. The model was trained on exactly this arithmetic, ro
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from engines.architecture import MERGE, PATCH_PIXELS, PATCH_VALUES, TIME_COPIES
+from engines.architecture import MERGE, PATCH_PIXELS, PATCH_VALUES
 from engines.errors import BadInput
+from engines.resample import Picture
 
 TOKEN_PIXELS = MERGE * PATCH_PIXELS
 THUMBNAIL_SIZE = (64, 64)
@@ -74,17 +77,16 @@ class Codec:
         return weights * change_scores.astype(np.float64) if self.weigh_change else weights
 
 
-def thumbnail(image: Image.Image) -> NDArray[np.uint8]:
-    return np.asarray(image.resize(THUMBNAIL_SIZE, Image.Resampling.BILINEAR))
+def thumbnail(picture: Picture) -> NDArray[np.uint8]:
+    return picture.resized(*THUMBNAIL_SIZE, "bilinear")
 
 
 def change_scores(thumbnails: Sequence[Sequence[NDArray[np.uint8]]]) -> NDArray[np.float32]:
     """How much each camera's view differs from its view at the retained step before, as [step, camera]."""
-    pixels = np.array(thumbnails, dtype=np.int16)
-    difference = np.abs(np.diff(pixels, axis=0)).mean(axis=(2, 3, 4))
-    scores = np.ones(pixels.shape[:2], dtype=np.float32)
-    scores[1:] = np.clip(CHANGE_GAIN * difference / 255, LEAST_CHANGE, 1.0)
-    return scores
+    scores = np.ones((len(thumbnails), len(thumbnails[0])), dtype=np.float32)
+    for step, pair in enumerate(pairwise(thumbnails), start=1):
+        scores[step] = [CHANGE_GAIN * (cv2.norm(a, b, cv2.NORM_L1) / a.size) / 255 for a, b in zip(*pair, strict=True)]
+    return scores.clip(LEAST_CHANGE, 1.0)
 
 
 class Grid(NamedTuple):
@@ -110,14 +112,14 @@ def fit_grid(height: int, width: int, token_limit: int, min_area: int) -> Grid:
     return natural
 
 
-def patches(image: Image.Image, grid: Grid) -> NDArray[np.uint8]:
-    """The image resized to the grid and cut up, one patch a row. The model normalises the bytes itself."""
-    resized = image.resize((grid.columns * TOKEN_PIXELS, grid.rows * TOKEN_PIXELS), Image.Resampling.BICUBIC)
-    pixels = np.asarray(resized).reshape(grid.rows, MERGE, PATCH_PIXELS, grid.columns, MERGE, PATCH_PIXELS, 3)
-    planes = pixels.transpose(0, 3, 1, 4, 6, 2, 5).reshape(-1, 3, 1, PATCH_PIXELS**2)
-    return planes.repeat(TIME_COPIES, axis=2).reshape(-1, PATCH_VALUES)
+def patches(picture: Picture, grid: Grid) -> NDArray[np.uint8]:
+    """The picture resized to the grid and cut up, one patch a row. The model normalises the bytes itself."""
+    resized = picture.resized(grid.rows * TOKEN_PIXELS, grid.columns * TOKEN_PIXELS, "bicubic")
+    pixels = resized.reshape(grid.rows, MERGE, PATCH_PIXELS, grid.columns, MERGE, PATCH_PIXELS * 3)
+    return pixels.transpose(0, 3, 1, 4, 2, 5).reshape(-1, PATCH_VALUES)
 
 
+@lru_cache(maxsize=256)
 def patch_places(grid: Grid) -> NDArray[np.int64]:
     """The (row, column) of each of those patches. The four patches of a token are neighbours in this order."""
     places = np.indices((grid.rows * MERGE, grid.columns * MERGE), dtype=np.int64)

@@ -5,9 +5,12 @@ class EngineError(Exception):
     """The engine could not do what was asked."""
 
     def __init__(self, message: str, remedy: str = "") -> None:
-        super().__init__(message)
+        super().__init__(message, remedy)  # Both, so that it can cross to another process.
         self.message = message
         self.remedy = remedy
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class BadInput(EngineError):

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from engines.codec import TOKEN_PIXELS, Grid, thumbnail
 from engines.errors import BadInput
 from engines.policy import Frames
+from engines.resample import Picture
 
 CAMERAS = ("front", "right", "back", "left")
 MAX_SIDE_PIXELS = 4096
@@ -38,17 +38,16 @@ class Frame:
     """One camera's image. Equal pixels make equal frames, so a cache keyed on frames cannot go stale."""
 
     digest: bytes
-    image: Image.Image = field(compare=False)
+    picture: Picture = field(compare=False)
     thumbnail: NDArray[np.uint8] = field(compare=False)
 
     @classmethod
     def copy_of(cls, pixels: NDArray[np.uint8]) -> Self:
         """The caller may reuse its buffer afterwards."""
-        raw = pixels.tobytes()
+        picture = Picture(pixels)
         digest = hashlib.sha256(repr(pixels.shape).encode())
-        digest.update(raw)
-        image = Image.frombytes("RGB", (pixels.shape[1], pixels.shape[0]), raw)
-        return cls(digest.digest(), image, thumbnail(image))
+        digest.update(picture.columns.data)
+        return cls(digest.digest(), picture, thumbnail(picture))
 
 
 @dataclass(frozen=True)

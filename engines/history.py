@@ -8,6 +8,7 @@
 
 import copy
 import random
+from collections import deque
 from dataclasses import dataclass
 
 from engines.errors import BadInput
@@ -15,7 +16,7 @@ from engines.frames import Frame
 from engines.settings import Sampling
 
 RETAINED_STEPS = 16
-MAX_KEPT_PIXELS = 1 << 30  # 4 GiB as Pillow stores them: 1,677 steps of four 400x400 frames.
+MAX_KEPT_PIXELS = 1 << 30  # 3 GiB: 1,677 steps of four 400x400 frames.
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,18 @@ class History:
         """The steps that a later prediction may see, oldest first."""
         self.generator = random.Random(seed)
         self._kept_pixels = 0
+        self._newest: deque[Step] = deque(maxlen=2)
 
     def before_next(self) -> list[Step]:
         """The past that the next step is seen with. Asking changes nothing."""
         return self._draw(copy.copy(self.generator))
+
+    def stand_in(self) -> Step | None:
+        """A guess at the next step: one that differs from the last of `before_next` about as much as the next will."""
+        if not self._newest:
+            return None
+        is_retained = self.before_next()[-1] is self._newest[0]
+        return Step(self.length, self._newest[-1 if is_retained else 0].frames)
 
     def add(self, step: Step, *, predicted: bool) -> None:
         if self.sampling == "random":
@@ -44,6 +53,7 @@ class History:
             if predicted:
                 self._draw(self.generator)  # The authors' generator advances at predictions only.
         self.kept.append(step)
+        self._newest.appendleft(step)
         self.length += 1
         if len(self.kept) < RETAINED_STEPS:
             return
@@ -61,7 +71,7 @@ class History:
         return [self.kept[number] for number in (0, *sorted(between))]
 
     def _reserve(self, step: Step) -> None:
-        pixels = self._kept_pixels + sum(frame.image.width * frame.image.height for frame in step.frames)
+        pixels = self._kept_pixels + sum(frame.picture.width * frame.picture.height for frame in step.frames)
         if pixels > MAX_KEPT_PIXELS:
             raise BadInput(
                 f"The history is full after {self.length} steps: random sampling has to keep every frame.",

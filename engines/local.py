@@ -6,15 +6,15 @@ from dataclasses import asdict
 import numpy as np
 
 from engines.architecture import WAYPOINTS, Architecture
-from engines.backends.base import Backend
-from engines.codec import Codec, change_scores, fit_grid
+from engines.codec import Codec
 from engines.errors import BadInput, EngineError
-from engines.frames import Frame, View, check_frames
+from engines.frames import Frame, check_frames
 from engines.history import History, Step
 from engines.policy import Frames, PolicyInfo, Prediction
-from engines.prompt import PromptWriter, check_instruction
+from engines.prompt import Prompt, PromptWriter, check_instruction
 from engines.runner import Runner
 from engines.settings import PolicySettings
+from engines.viewing import Viewer, Views
 
 WAYPOINT_SCALE = np.array([1.0, 0.433, 2 * math.pi / 3])
 """From the head's output to metres forward, metres left and radians."""
@@ -28,7 +28,7 @@ class LocalPolicy:
         info: PolicyInfo,
         architecture: Architecture,
         writer: PromptWriter,
-        backend: Backend,
+        runner: Runner,
         settings: PolicySettings,
         codec: Codec | None = None,
     ) -> None:
@@ -36,9 +36,10 @@ class LocalPolicy:
         self.codec = codec or Codec()
         self.settings = settings
         self.history = History(settings.sampling)
-        self._min_area = architecture.pixels.size.shortest_edge
+        self.architecture = architecture
         self._writer = writer
-        self._runner: Runner | None = Runner(backend, architecture.model)
+        self._runner: Runner | None = runner
+        self._ahead: tuple[Prompt, int] | None = None  # What `prepare` is working on, and how much of it is the past.
 
     @property
     def runner(self) -> Runner:
@@ -46,31 +47,46 @@ class LocalPolicy:
             raise EngineError("The policy has been closed.")
         return self._runner
 
+    def sibling(self, settings: PolicySettings, codec: Codec | None = None) -> "LocalPolicy":
+        """Another episode on the same loaded model. The two share its caches, and closing either closes it."""
+        return LocalPolicy(self.info, self.architecture, self._writer, self.runner, settings, codec)
+
     def reset(self, seed: int | None = None) -> None:
-        self.history = History(self.settings.sampling, seed)
+        self.history, self._ahead = History(self.settings.sampling, seed), None
         self.runner.forget()
 
     def observe(self, frames: Frames) -> None:
-        self.history.add(self._next_step(frames), predicted=False)
+        self._add(self._next_step(frames), predicted=False)
+
+    def prepare(self) -> bool:
+        if self.settings.mode == "exact" or not self.settings.caches or (stand_in := self.history.stand_in()) is None:
+            return False
+        if self._ahead is None:
+            # The instruction comes last, so any will do.
+            prompt = self._writer.write(self._choose_views(stand_in), instruction="")
+            self._ahead = prompt, list(prompt.views)[-len(stand_in.frames)]
+            self._trim_caches(stand_in)
+        return self.runner.prefill(*self._ahead)
 
     def act(self, frames: Frames, instruction: str, *, keep: bool = True) -> Prediction:
         check_instruction(instruction)
         present = self._next_step(frames)
-        views = self._choose_views([*self.history.before_next(), present])
+        views = self._choose_views(present)
         prompt = self._writer.write(views, instruction)
         try:
             actions, work = self.runner.run(prompt)
             if not np.isfinite(actions).all():
                 self.runner.forget()  # What overflowed may be in the caches.
                 raise EngineError(
-                    "The model's output is not finite.", "If the engine is fp16, build it again as bf16 or fp32."
+                    "The model's output is not finite.", "If the engine is fp16 or fp8, build it again as bf16."
                 )
             if keep:
-                self.history.add(present, predicted=True)
+                self._add(present, predicted=True)
         finally:
             self._trim_caches(present)
         inputs = {
             "instruction": instruction,
+            "mode": self.settings.mode,
             "steps": list(views),
             "grids": [[list(view.grid) for view in step] for step in views.values()],
             "tokens": len(prompt),
@@ -81,8 +97,10 @@ class LocalPolicy:
         return Prediction(actions.reshape(WAYPOINTS, 3) * WAYPOINT_SCALE, inputs)
 
     def close(self) -> None:
-        self.history = History(self.settings.sampling)
-        self._runner = None
+        runner, self._runner = self._runner, None
+        self.history, self._ahead = History(self.settings.sampling), None
+        if runner is not None:
+            runner.backend.close()
 
     def _next_step(self, frames: Frames) -> Step:
         check_frames(frames)
@@ -90,15 +108,15 @@ class LocalPolicy:
             raise BadInput(f"Got {len(frames)} frames in an episode of {cameras} a step.", "Reset the episode first.")
         return Step(self.history.length, tuple(Frame.copy_of(pixels) for pixels in frames))
 
-    def _choose_views(self, steps: list[Step]) -> dict[int, list[View]]:
-        limits = self.codec.allocate(change_scores([[frame.thumbnail for frame in step.frames] for step in steps]))
-        return {
-            step.number: [
-                View(frame, fit_grid(frame.image.height, frame.image.width, limit, self._min_area))
-                for frame, limit in zip(step.frames, step_limits, strict=True)
-            ]
-            for step, step_limits in zip(steps, limits.tolist(), strict=True)
-        }
+    def _add(self, step: Step, *, predicted: bool) -> None:
+        self.history.add(step, predicted=predicted)
+        self._ahead = None
+
+    def _choose_views(self, present: Step) -> Views:
+        viewer, past = Viewer(self.codec, self.architecture.pixels.size.shortest_edge), self.history.before_next()
+        if self.settings.mode == "fast" and (stand_in := self.history.stand_in()):
+            return viewer.frozen(past, stand_in, present)
+        return viewer.exact([*past, present])
 
     def _trim_caches(self, present: Step) -> None:
         if self.settings.caches:

@@ -2,25 +2,43 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
-from typing import Annotated, Final, Literal
+from typing import Annotated, Final, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, StringConstraints
 
 from engines.architecture import Architecture
-from engines.backends.base import Device, Precision
+from engines.backends.base import GRAPHS, Device, Graph, Precision, Runtime
 from engines.documents import read_json, validate
 from engines.errors import BadInput
 
-VERSION: Final = 1
+Dialect = Literal["fused", "tensorrt", "primitive"]
+"""How a graph spells attention; see `engines.building.dialects`. All three share one file of weights."""
+
+VERSION: Final = 2
 MANIFEST = "engine.json"
 TOKENIZER = "tokenizer.json"
-VISION_GRAPH = "vision.onnx"
-LANGUAGE_GRAPH = "language.onnx"
-WEIGHTS_SUFFIX = ".data"
-FILES = (TOKENIZER, VISION_GRAPH, VISION_GRAPH + WEIGHTS_SUFFIX, LANGUAGE_GRAPH, LANGUAGE_GRAPH + WEIGHTS_SUFFIX)
-
+PROBE = "probe.npz"
+PLAN_NAME = re.compile(r"(vision|language)\.[0-9a-f]{16}\.plan")
 REBUILD = "Make the engine with `navd engine build BUNDLE --out DIR`."
+
+
+def graph_file(graph: Graph, dialect: Dialect) -> str:
+    return f"{graph}.{dialect}.onnx"
+
+
+def weights_file(graph: Graph) -> str:
+    return f"{graph}.weights"
+
+
+FILES = (
+    TOKENIZER,
+    PROBE,
+    *map(weights_file, GRAPHS),
+    *(graph_file(graph, dialect) for graph in GRAPHS for dialect in get_args(Dialect)),
+)
+"""What an export holds beside its manifest."""
 
 Sha256 = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 Waypoints = Annotated[list[tuple[float, float, float]], Field(min_length=8, max_length=8)]
@@ -34,26 +52,45 @@ class StoredFile(_Record):
     size_bytes: NonNegativeInt
     sha256: Sha256
 
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        return cls(size_bytes=path.stat().st_size, sha256=file_sha256(path))
 
-class Check(_Record):
-    """How far an engine was from its reference outputs, and on what."""
 
-    backend: Literal["onnxruntime"]
+class Deviation(_Record):
+    """The largest distance and the largest angle between a waypoint and its reference."""
+
+    cm: NonNegativeFloat
+    degrees: NonNegativeFloat
+
+    def __str__(self) -> str:
+        return f"{self.cm:.3g} cm and {self.degrees:.3g} degrees"
+
+
+class Target(_Record):
+    """What runs an engine."""
+
+    backend: Runtime
     backend_version: str
     device: Device
-    error: NonNegativeFloat
-    """The largest difference in the head's unscaled output."""
-    tolerance: NonNegativeFloat
-    error_m: NonNegativeFloat
-    error_deg: NonNegativeFloat
+    gpu: str | None = None
+    """Known to TensorRT, whose plans run on no other."""
+    plans: dict[Graph, StoredFile] = Field(default_factory=dict)
 
-    @property
-    def passed(self) -> bool:
-        return self.error <= self.tolerance
+    def __str__(self) -> str:
+        return f"{self.backend} {self.backend_version} on {self.gpu or self.device}"
+
+    def plan_file(self, graph: Graph) -> str:
+        """Named by content, so that new plans can be checked beside those that the manifest still points to."""
+        return f"{graph}.{self.plans[graph].sha256[:16]}.plan"
+
+
+class Compiled(Target):
+    deviation: Deviation
 
 
 class Manifest(_Record):
-    version: Literal[1] = VERSION
+    version: Literal[2] = VERSION
     bundle: str
     """The name of the folder that the weights came from."""
     weights_sha256: Sha256
@@ -61,20 +98,25 @@ class Manifest(_Record):
     precision: Precision
     architecture: Architecture
     files: dict[str, StoredFile]
-    reference: Annotated[list[Waypoints], Field(min_length=3, max_length=3)]
-    """What the PyTorch model, in FP32, predicts for the probe of `engines.building.probe`."""
-    compiled: Check | None = None
-    """The check that this engine passed. Without one it is only an export, and is not run."""
+    reference: Annotated[list[Waypoints], Field(min_length=1)]
+    """What the PyTorch model, in FP32, predicts in `engines.probe`."""
+    compiled: Compiled | None = None
+    """Where this engine passed its check. Without that it is only an export, and is not run."""
 
     @property
     def digest(self) -> str:
         """Covers all that decides the engine's outputs."""
-        deciding = self.model_dump(include={"architecture", "files"})
+        deciding = self.model_dump(include={"architecture": True, "files": True, "compiled": {"plans"}})
         return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
 
+    @property
+    def plan_files(self) -> dict[str, StoredFile]:
+        compiled = self.compiled
+        return {compiled.plan_file(graph): plan for graph, plan in compiled.plans.items()} if compiled else {}
 
-def read_manifest(folder: Path) -> Manifest:
-    """The manifest of a folder that holds a whole engine, going by the names and sizes of its files."""
+
+def read_export(folder: Path) -> Manifest:
+    """The manifest of a folder that holds a whole export, going by the names and sizes of its files."""
     path = folder / MANIFEST
     if not path.is_file():
         if (folder / "config.json").is_file():
@@ -87,13 +129,27 @@ def read_manifest(folder: Path) -> Manifest:
     manifest = validate(Manifest, document, path, REBUILD)
     if set(manifest.files) != set(FILES):
         raise BadInput(f"{path} does not list the files of an engine.", REBUILD)
-    for name, stored in manifest.files.items():
-        file = folder / name
-        if not file.is_file() or file.stat().st_size != stored.size_bytes:
-            raise BadInput(f"{file} is missing or has the wrong size.", "Copy or build the engine again.")
+    _check_sizes(folder, manifest.files, "Copy or build the engine again.")
+    return manifest
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The same, with whatever plans have been compiled from it."""
+    manifest = read_export(folder)
+    remedy = "Run `navd engine compile` on it again."
+    if manifest.compiled and manifest.compiled.backend == "tensorrt" and len(manifest.compiled.plans) != len(GRAPHS):
+        raise BadInput(f"{folder / MANIFEST} does not list a plan for each graph.", remedy)
+    _check_sizes(folder, manifest.plan_files, remedy)
     return manifest
 
 
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _check_sizes(folder: Path, files: dict[str, StoredFile], remedy: str) -> None:
+    for name, stored in files.items():
+        file = folder / name
+        if not file.is_file() or file.stat().st_size != stored.size_bytes:
+            raise BadInput(f"{file} is missing or has the wrong size.", remedy)

@@ -43,6 +43,9 @@ class Policy(Protocol):
     def observe(self, frames: Frames) -> None:
         """Add a step to the history without predicting."""
 
+    def prepare(self) -> bool:
+        """Use a moment of idle time to shorten the next `act`. Returns whether more is left. It changes no result."""
+
     def act(self, frames: Frames, instruction: str, *, keep: bool = True) -> Prediction:
         """Predict from the history and these frames, which then join the history if `keep` is set."""
 

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from engines.architecture import ModelConfig
+from engines.codec import Grid
 from engines.documents import read_json
 from engines.errors import BadInput
 from engines.frames import CAMERAS, View
@@ -83,30 +85,44 @@ class PromptWriter:
         largest_id = max(*self._control_ids.values(), *self._tokenizer.get_vocab().values())
         if self._control_ids[Control.IMAGE] != config.image_token_id or largest_id >= config.text_config.vocab_size:
             raise BadInput(f"{tokenizer_path} belongs to another model: its token ids do not fit the config.", remedy)
+        self._encode = lru_cache(maxsize=256)(self._tokenise)  # Nearly all of a prompt's text was in the last one.
 
     def write(self, steps: Mapping[int, Sequence[View]], instruction: str) -> Prompt:
         """The prompt for these views, given by step number with the oldest first."""
         token_ids: list[int] = []
-        positions = []
+        offsets: list[NDArray[np.int64]] = []
+        starts = []
         views = {}
         position = 0
         for piece in _pieces(steps, instruction):
+            starts.append(position)
             if isinstance(piece, View):
                 views[len(token_ids)] = piece
                 token_ids += [self._control_ids[Control.IMAGE]] * piece.grid.tokens
-                positions.append(position + np.indices((1, *piece.grid)).reshape(3, -1).T)
+                offsets.append(_image_offsets(piece.grid))
                 position += max(piece.grid)
             else:
                 ids = self._encode(piece)
                 token_ids += ids
-                positions.append(position + np.arange(len(ids))[:, None].repeat(3, axis=1))
+                offsets.append(_text_offsets(len(ids)))
                 position += len(ids)
-        return Prompt(np.array(token_ids, dtype=np.int64), np.concatenate(positions, dtype=np.int64), views)
+        positions = np.concatenate(offsets) + np.repeat(starts, [len(piece) for piece in offsets])[:, None]
+        return Prompt(np.array(token_ids, dtype=np.int64), positions, views)
 
-    def _encode(self, piece: str | Control) -> list[int]:
+    def _tokenise(self, piece: str | Control) -> list[int]:
         if isinstance(piece, Control):
             return [self._control_ids[piece]]
         return list(self._tokenizer.encode(piece, add_special_tokens=False).ids)
+
+
+@lru_cache(maxsize=256)
+def _image_offsets(grid: Grid) -> NDArray[np.int64]:
+    return np.indices((1, *grid), dtype=np.int64).reshape(3, -1).T.copy()
+
+
+@lru_cache(maxsize=256)
+def _text_offsets(tokens: int) -> NDArray[np.int64]:
+    return np.arange(tokens, dtype=np.int64)[:, None].repeat(3, axis=1)
 
 
 def _pieces(steps: Mapping[int, Sequence[View]], instruction: str) -> Iterator[str | Control | View]:

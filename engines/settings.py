@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Sampling = Literal["reservoir", "random", "latest"]
+Mode = Literal["exact", "fast"]
 
 
 class PolicySettings(BaseModel):
@@ -19,6 +20,8 @@ class PolicySettings(BaseModel):
     """A service that speaks the NavGPT-3 authors' HTTP protocol, in place of `engine`."""
     sampling: Sampling = "reservoir"
     """Which past steps the model sees once there are more than it takes."""
+    mode: Mode = "exact"
+    """`exact` gives the model the authors' input. `fast` works ahead, and so sizes a few past frames differently."""
     threads: int = Field(default=1, ge=1, le=256)
     """CPU threads for inference. One leaves the other cores to the control loop."""
     caches: bool = True
@@ -30,6 +33,8 @@ class PolicySettings(BaseModel):
     def _one_source(self) -> Self:
         if self.engine is not None and self.url is not None:
             raise ValueError("set either engine or url, not both")
+        if self.url is not None and self.mode != "exact":
+            raise ValueError("with url, the mode is the service's own: start it with `navd engine serve --mode fast`")
         return self
 
     @property

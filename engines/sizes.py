@@ -4,10 +4,15 @@ from typing import Any, Literal
 
 from engines.architecture import Architecture
 
-SizeName = Literal["quarter", "4B", "8B"]
+SizeName = Literal["toy", "quarter", "4B", "8B"]
 
 QWEN_VOCABULARY = 151_936
 QWEN_IMAGE_TOKEN_ID = 151_655
+INSTRUCTION = (
+    "Walk past the sofa and turn left into the hallway. Go straight until you reach the second door on your right, "
+    "enter the kitchen and stop by the sink."
+)
+"""One of ordinary length, whose words the tokenizer of a random bundle knows."""
 
 
 def _vision(depth: int, width: int, inner_width: int, heads: int, taps: tuple[int, ...]) -> dict[str, Any]:
@@ -27,7 +32,7 @@ def _text(depth: int, width: int, inner_width: int, heads: int, vocabulary: int 
         "hidden_size": width,
         "intermediate_size": inner_width,
         "num_attention_heads": heads,
-        "num_key_value_heads": heads // 4,
+        "num_key_value_heads": max(heads // 4, 1),
         "head_dim": 128,
         "vocab_size": vocabulary,
         "rope_parameters": {"rope_theta": 5e6, "mrope_section": (24, 20, 20)},
@@ -47,6 +52,7 @@ def _architecture(vision: dict[str, Any], text: dict[str, Any]) -> Architecture:
 
 
 SIZES: dict[SizeName, Architecture] = {
+    "toy": _architecture(_vision(1, 16, 16, 1, (0,)), _text(2, 64, 64, 1, vocabulary=1024)),
     # A quarter of the 4B's width and depth. Its vocabulary is small, since a look-up takes no time at any size.
     "quarter": _architecture(_vision(6, 256, 1024, 4, (1, 2, 4)), _text(9, 640, 2432, 8, vocabulary=1024)),
     # Those of stock Qwen3-VL, which reproduce the sizes of the two published downloads.

@@ -14,10 +14,13 @@ GROUPS = {
     "wire": "from a stop, and from a cloud with an obstacle, to zero on the DDS wire of each emulated robot",
     "sonic": "from a stop, and from the loss of the body process, to a halt on SONIC's wire",
     "walking": "contacts, false stops and mean speed on long walks in virtual time; --trials counts metres",
+    "vla": "a step of the VLA and its stages, in both modes, beside the authors' method",
+    "route": "the time for a route when walking on during inference, beside stopping for it",
+    "vla_scale": "memory over 2,000 steps, and export and one step at the 4B's size; 27 GB of disk, so only when named",
     "drills": "1,000 trials over all drills, half of them under load; over an hour, so only when named",
     "soak": "an hour of missions: memory, descriptors, shared memory and orphans; only when named",
 }
-ONLY_WHEN_NAMED = ("drills", "soak")
+ONLY_WHEN_NAMED = ("vla_scale", "drills", "soak")
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
@@ -39,6 +42,10 @@ _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=
     type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
     help="The YAML file of a ROS occupancy map for `walking`, beside the generated flats.",
 )
+@click.option("--seed", type=click.IntRange(0, 10**9), default=0, help="Which flat the VLA's walk leads through.")
+@click.option(
+    "--camera", type=click.IntRange(128, 2048), nargs=2, default=(400, 400), metavar="W H", help="Its frames."
+)
 @json_option
 def command(
     groups: tuple[str, ...],
@@ -47,13 +54,15 @@ def command(
     engine: Path | None,
     out: Path | None,
     maps: tuple[Path, ...],
+    seed: int,
+    camera: tuple[int, int],
     as_json: bool,
 ) -> None:
     """Measure navd on this machine, on simulators of its own. With no GROUP, all but the long ones run."""
     benchmarks: list[Benchmark] = []
     for group in dict.fromkeys(groups or (name for name in GROUPS if name not in ONLY_WHEN_NAMED)):
         with tempfile.TemporaryDirectory(prefix="navd-bench-") as folder:
-            options = Options(Path(folder), note, trials, bundle, engine, out, maps)
+            options = Options(Path(folder), note, trials, bundle, engine, out, maps, seed=seed, camera=camera)
             benchmarks += importlib.import_module(f"appliance.evaluation.bench.{group}").run(options)
     emit(as_json, {"benchmarks": [benchmark.document() for benchmark in benchmarks]}, _table(benchmarks))
 

@@ -24,10 +24,10 @@ def run(child: Child) -> None:
         raise NavdError(error.message, remedy=error.remedy) from error
     child.bus.writer(channels.POLICY).send(PolicyIdentity(policy.info.name, policy.info.digest))
     requests = child.bus.reader(channels.POLICY_REQUESTS).skip_backlog()
-    episode = None
+    episode, has_work_ahead = None, False
     with contextlib.closing(policy):
         while child.beat():
-            select.select([requests], [], [], POLL_S)
+            select.select([requests], [], [], 0 if has_work_ahead else POLL_S)
             for request in requests.drain():
                 child.beat(busy_s=child.config.policy.timeout_s)
                 try:
@@ -41,6 +41,16 @@ def run(child: Child) -> None:
                     child.journal("policy", {"ticket": request.ticket, "failure": answer.failure})
                 if request.instruction is not None:
                     answers.send(answer)
+            has_work_ahead = _work_ahead(child, policy)
+
+
+def _work_ahead(child: Child, policy: Policy) -> bool:
+    """One piece at a time, so that a request never waits behind more."""
+    child.beat(busy_s=child.config.policy.timeout_s)
+    try:
+        return policy.prepare()
+    except EngineError:
+        return False  # The next request meets the same fault, and has someone to tell.
 
 
 def _serve(child: Child, policy: Policy, request: PolicyRequest) -> tuple[Pose, ...]:

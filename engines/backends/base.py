@@ -1,47 +1,45 @@
-"""The little that a back end has to do. Batching, chunking and caching are `engines.runner`'s, once for all."""
+"""The little that a back end has to do: hold the caches on its device, and run a graph on parts of them.
 
+What goes where in those caches, and what is computed at all, is `engines.runner`'s business, once for all back ends.
+"""
+
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Device = Literal["cpu", "cuda"]
-Precision = Literal["fp32", "fp16", "bf16"]
+Precision = Literal["fp32", "fp16", "bf16", "fp8"]
+Runtime = Literal["tensorrt", "onnxruntime"]
+Graph = Literal["vision", "language"]
 
+GRAPHS: tuple[Graph, ...] = ("vision", "language")
 NATIVE_PRECISION: dict[Device, Precision] = {"cpu": "fp32", "cuda": "bf16"}
 
 
-class VisionInputs(NamedTuple):
-    """Images that share a grid. The fields are the graph's inputs, by name and in order."""
+class Rows(NamedTuple):
+    """A stretch of one of the caches that `engines.layout` lists."""
 
-    patches: NDArray[np.uint8]
-    """[image, patch, value]"""
-    places: NDArray[np.int64]
-    """[patch, 2]"""
+    cache: str
+    start: int
+    stop: int
 
 
-class LanguageInputs(NamedTuple):
-    """A run of tokens. The fields are the graph's inputs, by name and in order; `memory` follows them."""
-
-    token_ids: NDArray[np.int64]
-    """[token]"""
-    positions: NDArray[np.int64]
-    """[token, 3]"""
-    features: NDArray[np.float32]
-    """[token, level, width], zero for text"""
-    remembered: NDArray[np.int64]
-    """0, 1, 2, ...: the tokens of the memory that come before these"""
+Inputs = Mapping[str, NDArray[np.integer] | Rows]
+Outputs = Mapping[str, Rows]
 
 
 class Backend(Protocol):
+    """Its caches are allocated once, and start as zeros."""
+
     @property
     def device(self) -> Device: ...
 
-    def vision(self, inputs: VisionInputs) -> NDArray[np.float32]:
-        """The features of each image, as [image, token, level, width]."""
+    def run(self, graph: Graph, inputs: Inputs, outputs: Outputs) -> None:
+        """It may return before the device has finished. Calls take effect in order."""
 
-    def language(self, inputs: LanguageInputs, memory: object | None) -> tuple[NDArray[np.float32], object]:
-        """The head's output at the last token, and the keys and values of all tokens so far.
+    def actions(self) -> NDArray[np.float32]:
+        """Wait for all calls so far, and return the head's newest output."""
 
-        That memory is the back end's own business, so it can stay on its device and in its precision.
-        """
+    def close(self) -> None: ...

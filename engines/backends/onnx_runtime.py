@@ -1,5 +1,6 @@
-"""The `onnxruntime` back end, on a CPU or on CUDA."""
+"""The `onnxruntime` back end. A CPU and CUDA take the same path: the caches are bound by address, wherever they lie."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,47 +9,66 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from engines.backends.base import Device, LanguageInputs, Precision, VisionInputs
+from engines.backends.base import GRAPHS, Device, Graph, Inputs, Outputs, Precision, Rows
 from engines.errors import EngineError
-from engines.manifest import LANGUAGE_GRAPH, REBUILD, VISION_GRAPH, Manifest
+from engines.layout import ACTIONS, Element, Layout
+from engines.manifest import REBUILD, Manifest, graph_file
 
 VERSION: str = onnxruntime.__version__
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
-ONNX_ELEMENT_TYPES: dict[Precision, int] = {"fp32": 1, "fp16": 10, "bf16": 16}
+ONNX_ELEMENT_TYPES: dict[Element, int] = {"float32": 1, "float16": 10, "bfloat16": 16}
 FATAL_ONLY = 4  # Failures arrive as exceptions; the library's log would say each a second time.
 
 
 class OnnxBackend:
-    def __init__(self, folder: Path, manifest: Manifest, device: Device, threads: int) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, layout: Layout, device: Device, threads: int) -> None:
         check_support(manifest.precision, device)
         self.device = device
+        self._layout = layout
+        # Repacked weights multiply faster, but are a copy. Without, they stay in their file and the kernel pages them.
+        memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        repack = sum(file.size_bytes for file in manifest.files.values()) < memory_bytes / 2
         with _failures(f"load {folder}", REBUILD):
-            self._vision = _session(str(folder / VISION_GRAPH), device, threads)
-            self._language = _session(str(folder / LANGUAGE_GRAPH), device, threads)
-            # One token long, and never read: `remembered` is empty whenever this stands in.
-            shape = manifest.architecture.model.text_config.memory_shape(tokens=1)
-            self._no_memory = onnxruntime.OrtValue.ortvalue_from_shape_and_type(
-                list(shape), ONNX_ELEMENT_TYPES[manifest.precision], device
-            )
+            self._sessions = {
+                graph: _session(str(folder / graph_file(graph, "fused")), device, threads, repack) for graph in GRAPHS
+            }
+            self._caches = {
+                name: onnxruntime.OrtValue.ortvalue_from_numpy(np.zeros(cache.size_bytes, np.uint8), device, 0)
+                for name, cache in layout.caches.items()
+            }
+        self._addresses = {name: cache.data_ptr() for name, cache in self._caches.items()}
 
-    def vision(self, inputs: VisionInputs) -> NDArray[np.float32]:
-        with _failures("run the vision tower"):
-            return np.asarray(self._vision.run(None, inputs._asdict())[0])
+    def run(self, graph: Graph, inputs: Inputs, outputs: Outputs) -> None:
+        with _failures(f"run the {graph} graph"):
+            session = self._sessions[graph]
+            binding = session.io_binding()
+            # The binding does not own an array, so these must outlive the call.
+            held = {name: np.ascontiguousarray(value) for name, value in inputs.items() if not isinstance(value, Rows)}
+            for name, value in inputs.items():
+                if isinstance(value, Rows):
+                    binding.bind_input(name, *self._locate(value))
+                else:
+                    binding.bind_cpu_input(name, held[name])
+            for name, rows in outputs.items():
+                binding.bind_output(name, *self._locate(rows))
+            binding.synchronize_inputs()
+            session.run_with_iobinding(binding)
+            binding.synchronize_outputs()
 
-    def language(self, inputs: LanguageInputs, memory: object | None) -> tuple[NDArray[np.float32], object]:
-        with _failures("run the language model"):
-            binding = self._language.io_binding()
-            arrays = {name: np.ascontiguousarray(array) for name, array in inputs._asdict().items()}
-            for name, array in arrays.items():
-                binding.bind_cpu_input(name, array)
-            binding.bind_ortvalue_input("memory", self._no_memory if memory is None else memory)
-            binding.bind_output("actions", "cpu")
-            binding.bind_output("next_memory", self.device)
-            self._language.run_with_iobinding(binding)
-            actions, memory = binding.get_outputs()
-            return actions.numpy().copy(), memory
+    def actions(self) -> NDArray[np.float32]:
+        with _failures("read the head's output"):
+            return np.array(self._caches[ACTIONS].numpy().view(np.float32))
+
+    def close(self) -> None:
+        self._sessions.clear()
+        self._caches.clear()
+
+    def _locate(self, rows: Rows) -> tuple[Device, int, int, tuple[int, ...], int]:
+        layout = self._layout
+        address = self._addresses[rows.cache] + layout.offset_bytes(rows)
+        return self.device, 0, ONNX_ELEMENT_TYPES[layout.caches[rows.cache].element], layout.shape_of(rows), address
 
 
 def best_device() -> Device:
@@ -58,7 +78,7 @@ def best_device() -> Device:
     from onnxruntime.datasets import get_example
 
     try:
-        _session(get_example("sigmoid.onnx"), "cuda", threads=1)
+        _session(get_example("sigmoid.onnx"), "cuda", threads=1, repack=False)
     except Exception:  # The library's errors have no common base.
         return "cpu"
     return "cuda"
@@ -77,7 +97,7 @@ def check_support(precision: Precision, device: Device) -> None:
         )
 
 
-def _session(path: str, device: Device, threads: int) -> onnxruntime.InferenceSession:
+def _session(path: str, device: Device, threads: int, repack: bool) -> onnxruntime.InferenceSession:
     onnxruntime.set_default_logger_severity(FATAL_ONLY)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
@@ -85,6 +105,9 @@ def _session(path: str, device: Device, threads: int) -> onnxruntime.InferenceSe
     # Idle workers must sleep: the control loop shares these cores.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.inter_op.allow_spinning", "0")
+    options.add_session_config_entry("session.disable_prepacking", "0" if repack else "1")
+    # Its fusions for quantised graphs are written for integers, and break on FP8.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
     # It would keep a plan for every combination of shapes, and ours seldom repeat.
     options.enable_mem_pattern = False
     # TF32 would give an fp32 engine the mantissa of fp16.

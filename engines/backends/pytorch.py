@@ -4,25 +4,41 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from engines.backends.base import Device, LanguageInputs, VisionInputs
+from engines.backends.base import Device, Graph, Inputs, Outputs, Rows
+from engines.layout import ACTIONS, Layout
 from engines.model.vla import NavigationModel
 
 
+def best_device() -> Device:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 class TorchBackend:
-    def __init__(self, model: NavigationModel, device: Device) -> None:
+    def __init__(self, model: NavigationModel, layout: Layout, device: Device) -> None:
         self.device = device
-        self._model = model
-        shape = model.architecture.model.text_config.memory_shape(tokens=0)
-        self._no_memory = torch.zeros(shape, dtype=model.dtype, device=device)
+        self.model = model
+        self.caches = {
+            name: torch.zeros(cache.rows, *cache.row_shape, dtype=getattr(torch, cache.element), device=device)
+            for name, cache in layout.caches.items()
+        }
+        self._layout = layout
 
-    def vision(self, inputs: VisionInputs) -> NDArray[np.float32]:
+    def run(self, graph: Graph, inputs: Inputs, outputs: Outputs) -> None:
         with torch.inference_mode():
-            return np.asarray(self._model.vision(*self._upload(inputs)).cpu().numpy())
+            results = self.model.get_submodule(graph)(
+                *(self._tensor(inputs[name]) for name in self._layout.inputs[graph])
+            )
+            listed = results if isinstance(results, tuple) else (results,)
+            for name, result in zip(self._layout.outputs[graph], listed, strict=True):
+                self._tensor(outputs[name]).copy_(result)
 
-    def language(self, inputs: LanguageInputs, memory: object | None) -> tuple[NDArray[np.float32], object]:
-        with torch.inference_mode():
-            actions, memory = self._model.language(*self._upload(inputs), self._no_memory if memory is None else memory)
-        return actions.cpu().numpy(), memory
+    def actions(self) -> NDArray[np.float32]:
+        return np.array(self.caches[ACTIONS][0].tolist(), np.float32)
 
-    def _upload(self, inputs: VisionInputs | LanguageInputs) -> list[torch.Tensor]:
-        return [torch.as_tensor(array, device=self.device) for array in inputs]
+    def close(self) -> None:
+        self.caches.clear()
+
+    def _tensor(self, value: NDArray[np.integer] | Rows) -> torch.Tensor:
+        if isinstance(value, Rows):
+            return self.caches[value.cache][value.start : value.stop]
+        return torch.as_tensor(value, device=self.device)

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from engines.errors import BadInput, EngineError
-from engines.manifest import FILES, MANIFEST, Manifest
+from engines.manifest import FILES, MANIFEST, PLAN_NAME, Manifest, read_export
 
 PENDING_MANIFEST = f".{MANIFEST}.partial"
+PENDING_PLAN = ".plan.partial"
 
 
 @contextmanager
@@ -23,33 +24,52 @@ def staged(destination: Path) -> Iterator[Path]:
     with _disk_errors(destination):
         _check_replaceable(destination)
         workshop.mkdir(parents=True, exist_ok=True)
-        with _opened(workshop) as descriptor:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                raise EngineError(f"Another build is writing {destination}.", "Wait for it to end.") from error
+        with _locked(workshop, destination):
             try:
                 _tidy(new, old, destination)
                 new.mkdir()
                 yield new
                 for path in (*new.iterdir(), new):
-                    _sync(path)
+                    sync(path)
                 _check_replaceable(destination)
                 if destination.exists():
                     destination.rename(old)
                 new.rename(destination)
-                _sync(destination.parent)
+                sync(destination.parent)
             finally:
                 _tidy(new, old, destination)
                 workshop.rmdir()
+
+
+@contextmanager
+def amending(folder: Path) -> Iterator[None]:
+    """For adding plans to an export. Afterwards it holds only those that its manifest names, old or new."""
+    with _disk_errors(folder), _locked(folder, folder):
+        try:
+            yield
+        finally:
+            wanted = read_export(folder).plan_files
+            for path in folder.iterdir():
+                if path.name == PENDING_PLAN or (PLAN_NAME.fullmatch(path.name) and path.name not in wanted):
+                    path.unlink()
+
+
+def check_space(folder: Path, needed_bytes: int) -> None:
+    free_bytes = shutil.disk_usage(folder).free
+    if free_bytes < needed_bytes:
+        raise EngineError(
+            f"The engine needs {needed_bytes / 1e9:.1f} GB, and its disk has {free_bytes / 1e9:.1f} GB free.",
+            "Free some space, or use a folder on another disk.",
+        )
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     with _disk_errors(folder):
         pending = folder / PENDING_MANIFEST
         pending.write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        _sync(pending)
+        sync(pending)
         pending.replace(folder / MANIFEST)
+        sync(folder)
 
 
 def _tidy(new: Path, old: Path, destination: Path) -> None:
@@ -68,14 +88,25 @@ def _check_replaceable(destination: Path) -> None:
     if not destination.is_dir():
         raise BadInput(f"{destination} is a file.", remedy)
     names = {path.name for path in destination.iterdir()}
-    foreign = names - {MANIFEST, PENDING_MANIFEST, *FILES} if MANIFEST in names and names & set(FILES) else names
+    ours = {MANIFEST, PENDING_MANIFEST, PENDING_PLAN, *FILES, *filter(PLAN_NAME.fullmatch, names)}
+    foreign = names - ours if MANIFEST in names and names & set(FILES) else names
     if foreign:
         raise BadInput(f"{destination} holds {min(foreign)}, which is not part of an engine.", remedy)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     with _opened(path) as descriptor:
         os.fsync(descriptor)
+
+
+@contextmanager
+def _locked(path: Path, engine: Path) -> Iterator[None]:
+    with _opened(path) as descriptor:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise EngineError(f"Another build is writing {engine}.", "Wait for it to end.") from error
+        yield
 
 
 @contextmanager

@@ -6,7 +6,7 @@ and written to the data file in turn, so the largest tensor sets the memory need
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,77 +16,70 @@ import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
 
-from engines.architecture import PATCH_VALUES
-from engines.backends.base import LanguageInputs, VisionInputs
+from engines.backends.base import Graph
+from engines.building import dialects, fp8
 from engines.bundle import Bundle
 from engines.errors import BadInput
-from engines.manifest import WEIGHTS_SUFFIX
+from engines.layout import Axis, Layout, Port
+from engines.manifest import graph_file, weights_file
 from engines.model.vla import NavigationModel, published_name, read_parameter
 
-OPSET = 20  # From 23 on, attention exports as one operator, which JetPack 7.1's TensorRT cannot read.
+INLINE_BYTES = 1024  # Runtimes read shapes and indices while they parse, so those stay in the graph.
 
 
-def trace_vision(model: NavigationModel) -> onnx_ir.Model:
-    examples = (_example(torch.uint8, 3, 24, PATCH_VALUES), _example(torch.int64, 24, 2))
-    axes = ({0: "images", 1: "patches"}, {0: "patches"})
-    return _trace(model.vision, examples, axes, VisionInputs._fields, ["features"])
-
-
-def trace_language(model: NavigationModel) -> onnx_ir.Model:
-    config = model.architecture.model
-    examples = (
-        _example(torch.int64, 11),
-        _example(torch.int64, 11, 3),
-        _example(torch.float32, 11, *config.feature_shape),
-        _example(torch.int64, 13),
-        _example(model.dtype, *config.text_config.memory_shape(tokens=17)),
-    )
-    axes = ({0: "tokens"}, {0: "tokens"}, {0: "tokens"}, {0: "earlier_tokens"}, {2: "memory_tokens"})
-    return _trace(model.language, examples, axes, [*LanguageInputs._fields, "memory"], ["actions", "next_memory"])
-
-
-def save(graph: onnx_ir.Model, model: NavigationModel, part: str, bundle: Bundle, path: Path) -> None:
-    """Write a traced part of the model, `vision` or `language`, with the bundle's weights in a file beside it."""
-    for name, like in model.get_submodule(part).named_parameters():
-        value = graph.graph.initializers[name]
-        assert value.dtype is not None
-        read: Callable[[], onnx_ir.TensorProtocol] = partial(_weight, bundle, f"{part}.{name}", like)
-        value.const_value = onnx_ir.LazyTensor(read, value.dtype, onnx_ir.Shape(like.shape), name=name)
-    onnxscript.optimizer.optimize(graph)
-    for node in graph.graph.all_nodes():
+def export(
+    model: NavigationModel, layout: Layout, graph: Graph, bundle: Bundle, folder: Path, fp8_peaks: Mapping[str, float]
+) -> None:
+    """Write one graph in every dialect, and the bundle's weights once beside them."""
+    part = model.get_submodule(graph)
+    traced = _trace(part, layout.inputs[graph], list(layout.outputs[graph]))
+    readers = {name: partial(_weight, bundle, f"{graph}.{name}", like) for name, like in part.named_parameters()}
+    for name, read in readers.items():
+        _read_later(traced.graph.initializers[name], read)
+    onnxscript.optimizer.optimize(traced)
+    for name, read in readers.items():
+        if (peak := fp8_peaks.get(f"{graph}.{name}")) is not None:
+            fp8.narrow(traced.graph, traced.graph.initializers[name], read, peak)
+    for node in traced.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of the exporting machine.
-    onnx_ir.save(graph, path, external_data=path.name + WEIGHTS_SUFFIX)
+    onnx_ir.external_data.unload_from_model(traced, folder, weights_file(graph), size_threshold_bytes=INLINE_BYTES)
+    for dialect in dialects.spellings(traced):
+        onnx_ir.save(traced, folder / graph_file(graph, dialect))
 
 
-def _weight(bundle: Bundle, name: str, like: Tensor) -> onnx_ir.TensorProtocol:
+def _read_later(value: onnx_ir.Value, read: Callable[[], Tensor]) -> None:
+    assert value.dtype is not None and value.shape is not None
+    value.const_value = onnx_ir.LazyTensor(lambda: onnx_ir.tensor(read()), value.dtype, value.shape, name=value.name)
+
+
+def _weight(bundle: Bundle, name: str, like: Tensor) -> Tensor:
     weight = read_parameter(bundle, name, like)
     if not all(extreme.isfinite() for extreme in weight.aminmax()):
         raise BadInput(
             f"{published_name(name)} in {bundle.folder} has values that are not finite as {like.dtype}.",
-            "For fp16, choose bf16 or fp32 instead. Otherwise the bundle is damaged: download it again.",
+            "For fp16 or fp8, choose bf16 or fp32 instead. Otherwise the bundle is damaged: download it again.",
         )
-    return onnx_ir.tensor(weight)
+    return weight
 
 
-def _example(dtype: torch.dtype, *shape: int) -> Tensor:
-    return torch.empty(shape, dtype=dtype, device="meta")
-
-
-def _trace(
-    module: nn.Module,
-    examples: tuple[Tensor, ...],
-    dynamic_axes: tuple[dict[int, str], ...],
-    inputs: Sequence[str],
-    outputs: Sequence[str],
-) -> onnx_ir.Model:
+def _trace(module: nn.Module, inputs: Mapping[str, Port], outputs: list[str]) -> onnx_ir.Model:
+    examples, shapes = [], torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    dimensions: dict[str, torch.export.Dim] = {}
+    for port in inputs.values():
+        examples.append(torch.empty(port.shape("usual"), dtype=getattr(torch, port.element), device="meta"))
+        shapes[examples[-1]] = {
+            index: dimensions.setdefault(axis.name, torch.export.Dim(axis.name))
+            for index, axis in enumerate(port.axes)
+            if isinstance(axis, Axis)
+        }
     with _quiet():
         program = torch.onnx.export(
             module,
-            examples,
-            input_names=inputs,
+            tuple(examples),
+            input_names=list(inputs),
             output_names=outputs,
-            dynamic_shapes=dynamic_axes,
-            opset_version=OPSET,
+            dynamic_shapes=shapes.dynamic_shapes(module, tuple(examples)),  # type: ignore[no-untyped-call]
+            opset_version=dialects.OPSET,
             optimize=False,  # That reads small weights, so it waits until they are there.
             verbose=False,
         )

@@ -12,22 +12,18 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, tr
 
 from engines.architecture import Architecture
 from engines.backends.base import NATIVE_PRECISION
-from engines.backends.onnx_runtime import best_device
+from engines.building.compile import compile_engine
 from engines.building.export import export_into
 from engines.building.folder import staged
-from engines.building.verify import compile_engine
 from engines.bundle import WEIGHT_INDEX, Bundle
 from engines.frames import CAMERAS
 from engines.manifest import TOKENIZER
 from engines.model.vla import outline
 from engines.prompt import OPENING, TASK, Control
+from engines.sizes import INSTRUCTION
+from engines.targets import find_target
 
 SHARD_BYTES = 1 << 30
-INSTRUCTION = (
-    "Walk past the sofa and turn left into the hallway. Go straight until you reach the second door on your right, "
-    "enter the kitchen and stop by the sink."
-)
-"""One of ordinary length, whose words the tokenizer knows."""
 # Words, single digits and punctuation, cut as Qwen cuts them. Each becomes a token, so prompts have their true length.
 WORDS = r"[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 
@@ -40,9 +36,9 @@ def write_random_engine(
     """An engine for this machine, ready to run."""
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, staged(folder) as new:
         bundle = Bundle(write_random_bundle(Path(scratch) / "random weights", architecture))
-        device = best_device()
-        export_into(new, bundle, NATIVE_PRECISION[device], progress)
-        compile_engine(new, device, threads=1)
+        target = find_target()
+        export_into(new, bundle, NATIVE_PRECISION[target.device], progress)
+        compile_engine(new, target, 1, progress)
     return folder
 
 
@@ -50,7 +46,8 @@ def write_random_bundle(folder: Path, architecture: Architecture, seed: int = 0)
     """Write a new folder, one shard at a time, so that any size fits in memory."""
     folder.mkdir(parents=True)
     generator = torch.Generator().manual_seed(seed)
-    shards = list(_shards(outline(architecture, "bf16").published_shapes()))
+    model = outline(architecture, "bf16")
+    shards = list(_shards(model.published_shapes()))
     weight_map: dict[str, str] = {}
     for number, shapes in enumerate(shards, start=1):
         file = f"model-{number:05d}-of-{len(shards):05d}.safetensors"
@@ -59,7 +56,7 @@ def write_random_bundle(folder: Path, architecture: Architecture, seed: int = 0)
     documents = {
         "config.json": architecture.model.model_dump(),
         "preprocessor_config.json": architecture.pixels.model_dump(),
-        WEIGHT_INDEX: {"weight_map": weight_map},
+        WEIGHT_INDEX: {"metadata": {"total_size": 2 * model.parameter_count}, "weight_map": weight_map},
     }
     for name, document in documents.items():
         (folder / name).write_text(json.dumps(document, indent=1), encoding="utf-8")

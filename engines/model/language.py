@@ -4,12 +4,16 @@ Nothing depends on the values in a tensor, only on shapes, so one exported graph
 Attribute names are those of the published tensors.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from engines.architecture import TextConfig
 from engines.model.rotary import Rotation, frequencies
+
+MASKED = -30_000.0  # Finite, even in FP16: a fused kernel makes NaN of a block that is all minus infinity.
 
 
 class RootMeanSquareNorm(nn.Module):
@@ -41,14 +45,14 @@ class Attention(nn.Module):
 
     def forward(self, hidden: Tensor, rotation: Rotation, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
         queries = rotation.apply(self.q_norm(self._heads(self.q_proj(hidden))))
-        attended = functional.scaled_dot_product_attention(
-            queries[None], keys[None], values[None], attn_mask=mask, enable_gqa=True
-        )
-        mixed: Tensor = self.o_proj(attended[0].transpose(0, 1).flatten(1))
+        is_grouped = queries.shape[1] != keys.shape[1]
+        queries, keys, values = (heads[None].transpose(1, 2) for heads in (queries, keys, values))
+        attended = functional.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=is_grouped)
+        mixed: Tensor = self.o_proj(attended.transpose(1, 2).reshape(-1, self.o_proj.in_features))
         return mixed
 
     def _heads(self, flat: Tensor) -> Tensor:
-        return flat.reshape(-1, flat.shape[1] // self.head_size, self.head_size).transpose(0, 1)
+        return flat.reshape(-1, flat.shape[1] // self.head_size, self.head_size)
 
 
 class FeedForward(nn.Module):
@@ -72,15 +76,15 @@ class Layer(nn.Module):
         self.mlp = FeedForward(config)
 
     def forward(
-        self, hidden: Tensor, rotation: Rotation, past: tuple[Tensor, Tensor], mask: Tensor, *, last_token_only: bool
+        self, hidden: Tensor, rotation: Rotation, past: Sequence[Tensor], mask: Tensor, *, last_token_only: bool
     ) -> tuple[Tensor, Tensor, Tensor]:
         normalised = self.input_layernorm(hidden)
         keys, values = self.self_attn.keys_and_values(normalised, rotation)
-        keys, values = torch.cat([past[0], keys], dim=1), torch.cat([past[1], values], dim=1)
+        all_keys, all_values = torch.cat([past[0], keys]), torch.cat([past[1], values])
         if last_token_only:
-            hidden, normalised, mask = hidden[-1:], normalised[-1:], mask[-1:]
+            hidden, normalised, mask = hidden[-1:], normalised[-1:], mask[:, :, -1:]
             rotation = Rotation(rotation.cos[-1:], rotation.sin[-1:])
-        hidden = hidden + self.self_attn(normalised, rotation, keys, values, mask)
+        hidden = hidden + self.self_attn(normalised, rotation, all_keys, all_values, mask)
         return hidden + self.mlp(self.post_attention_layernorm(hidden)), keys, values
 
 
@@ -94,26 +98,29 @@ class Decoder(nn.Module):
         self.norm = RootMeanSquareNorm(config.hidden_size, config.rms_norm_eps)
 
     def forward(
-        self, token_ids: Tensor, positions: Tensor, features: Tensor, remembered: Tensor, memory: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """See `LanguageInputs`. Returns the last token's state as [1, width], and the memory with these tokens."""
+        self, token_ids: Tensor, positions: Tensor, features: Tensor, memory: Sequence[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The last token's state as [1, width], and what these tokens add to the memory.
+
+        `features` is [token, level, width], zero for text. The memory is each layer's keys, then its values, as
+        [token, head, value].
+        """
         words = self.embed_tokens(token_ids)
-        levels = features.to(words.dtype).unbind(1)
+        levels = features.unbind(1)
         hidden = torch.where((token_ids == self.image_token_id)[:, None], levels[0], words)
         rotation = self._rotation(positions)
-        mask = _causal_mask(remembered.shape[0], hidden)
-        past = memory.index_select(2, remembered).unbind(0)
+        mask = _causal_mask(memory[0].shape[0], hidden)
         present = []
         for index, layer in enumerate(self.layers):
             # Later prompts need only keys and values, and the head only the last token: the top layer does no more.
             is_top = index == len(self.layers) - 1
             hidden, keys, values = layer(
-                hidden, rotation, past[2 * index : 2 * index + 2], mask, last_token_only=is_top
+                hidden, rotation, memory[2 * index : 2 * index + 2], mask, last_token_only=is_top
             )
             present += [keys, values]
             if index + 1 < len(levels):
                 hidden = hidden + levels[index + 1]
-        return self.norm(hidden), torch.stack(present)
+        return self.norm(hidden), present
 
     def _rotation(self, positions: Tensor) -> Rotation:
         """The frequencies take turns among time, row and column until the last two have had their share."""
@@ -122,11 +129,11 @@ class Decoder(nn.Module):
         index = torch.arange(count, device=positions.device)
         is_row, is_column = ((index % 3 == axis) & (index < 3 * rope.mrope_section[axis]) for axis in (1, 2))
         along_axis = positions.float().index_select(1, is_row.long() + 2 * is_column.long())
-        return Rotation.by(along_axis * frequencies(count, rope.rope_theta, positions.device))
+        return Rotation.by((along_axis * frequencies(count, rope.rope_theta, positions.device))[:, None])
 
 
 def _causal_mask(earlier: int, hidden: Tensor) -> Tensor:
     """Spelt out, because `is_causal` would line the new tokens up with the first keys instead of the last."""
     keys = torch.arange(earlier + hidden.shape[0], device=hidden.device)
     queries = earlier + torch.arange(hidden.shape[0], device=hidden.device)
-    return torch.where(keys > queries[:, None], -torch.inf, 0.0).to(hidden.dtype)
+    return torch.where(keys > queries[:, None], MASKED, 0.0).to(hidden.dtype)[None, None]

@@ -16,12 +16,12 @@ class Rotation(NamedTuple):
 
     @classmethod
     def by(cls, angles: Tensor) -> "Rotation":
-        """From [token, head size / 2]. Value i of a head turns together with value i + head size / 2."""
+        """From [..., head size / 2]. Value i of a head turns together with value i + head size / 2."""
         cos, sin = angles.cos(), angles.sin()
         return cls(torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1))
 
     def apply(self, heads: Tensor) -> Tensor:
-        """Turn [..., token, head size]."""
+        """Turn [..., head size], over which the angles must broadcast."""
         values = heads.float()
         half = values.shape[-1] // 2
         partners = torch.cat([values[..., half:], values[..., :half]], dim=-1)

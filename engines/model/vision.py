@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from engines.architecture import MERGE, PATCH_VALUES, PixelConfig, VisionConfig
+from engines.architecture import MERGE, PATCH_VALUES, TIME_COPIES, PixelConfig, VisionConfig
 from engines.model.rotary import Rotation, frequencies
 
 NORM_EPSILON = 1e-6
@@ -78,7 +78,7 @@ class VisionTower(nn.Module):
         self.config = config
         self.pixels = pixels
         # Published as a convolution whose kernel is one whole patch, which is a linear layer.
-        self.patch_embed = nn.ModuleDict({"proj": nn.Linear(PATCH_VALUES, config.hidden_size)})
+        self.patch_embed = nn.ModuleDict({"proj": nn.Linear(TIME_COPIES * PATCH_VALUES, config.hidden_size)})
         self.pos_embed = nn.Embedding(config.num_position_embeddings, config.hidden_size)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.depth))
         self.merger = Merger(config, join_first=False)
@@ -86,11 +86,14 @@ class VisionTower(nn.Module):
             Merger(config, join_first=True) for _ in config.deepstack_visual_indexes
         )
 
-    def forward(self, patches: Tensor, places: Tensor) -> Tensor:
-        """See `VisionInputs`. Returns FP32 [image, token, level, width]: the embedding, then the deepstack levels."""
-        images, width = patches.shape[0], self.config.hidden_size
+    def forward(self, pixels: Tensor, places: Tensor) -> Tensor:
+        """From bytes as [image, patch, value], and each patch's row and column, to [token, level, width].
+
+        The first level is the token's embedding, and the others are its deepstack features.
+        """
+        images, width = pixels.shape[0], self.config.hidden_size
         dtype = self.pos_embed.weight.dtype
-        hidden = self.patch_embed["proj"](self._normalise(patches).to(dtype))
+        hidden = self.patch_embed["proj"](self._normalise(pixels, dtype))
         hidden = (hidden.reshape(images, -1, width) + self._place_embeddings(places).to(dtype)).reshape(-1, width)
 
         rates = frequencies(width // self.config.num_heads // 4, ROTARY_BASE, places.device)
@@ -101,13 +104,14 @@ class VisionTower(nn.Module):
             hidden = block(hidden, rotation, images)
             if index in taps:
                 deepstack.append(taps[index](hidden))
-        levels = torch.stack([self.merger(hidden), *deepstack], dim=1)
-        return levels.reshape(images, -1, *levels.shape[1:]).float()
+        return torch.stack([self.merger(hidden), *deepstack], dim=1)
 
-    def _normalise(self, patches: Tensor) -> Tensor:
-        channels = patches.float().reshape(-1, PATCH_VALUES).chunk(3, dim=1)
+    def _normalise(self, pixels: Tensor, dtype: torch.dtype) -> Tensor:
+        """From row, column, channel to the order of the published kernel: channel, time, row, column."""
+        channels = pixels.float().reshape(-1, PATCH_VALUES // 3, 3).transpose(1, 2).unbind(1)
         statistics = zip(channels, self.pixels.image_mean, self.pixels.image_std, strict=True)
-        return torch.cat([(values / 255 - mean) / deviation for values, mean, deviation in statistics], dim=1)
+        planes = [((values / 255 - mean) / deviation).to(dtype) for values, mean, deviation in statistics]
+        return torch.cat([plane for plane in planes for _ in range(TIME_COPIES)], dim=1)
 
     def _place_embeddings(self, places: Tensor) -> Tensor:
         """The square table of learnt positions, stretched bilinearly so that its corners meet the image's."""

@@ -10,10 +10,9 @@ from engines.architecture import PATCH_PIXELS, TIME_COPIES, Architecture, ModelC
 from engines.backends.base import Precision
 from engines.bundle import REMEDY, Bundle
 from engines.errors import BadInput
+from engines.layout import ACTIVATIONS
 from engines.model.language import Decoder
 from engines.model.vision import VisionTower
-
-DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 PUBLISHED_PREFIXES = {
     "vision.": "model.visual.",
@@ -35,10 +34,11 @@ class LanguageGraph(nn.Module):
         self.head = nn.Sequential(*layers[:-1])
 
     def forward(
-        self, token_ids: Tensor, positions: Tensor, features: Tensor, remembered: Tensor, memory: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        state, memory = self.decoder(token_ids, positions, features, remembered, memory)
-        return self.head(state)[0].float(), memory
+        self, token_ids: Tensor, positions: Tensor, feature_rows: Tensor, features: Tensor, *memory: Tensor
+    ) -> tuple[Tensor, ...]:
+        """The arguments and results are those that `engines.layout` lists."""
+        state, added = self.decoder(token_ids, positions, features.index_select(0, feature_rows), memory)
+        return self.head(state).float(), *added
 
 
 class NavigationModel(nn.Module):
@@ -71,7 +71,7 @@ def published_name(parameter: str) -> str:
 def outline(architecture: Architecture, precision: Precision) -> NavigationModel:
     """The model with shapes and no weights. It takes no memory, whatever its size."""
     with torch.device("meta"):
-        return NavigationModel(architecture).to(DTYPES[precision]).eval().requires_grad_(False)
+        return NavigationModel(architecture).to(getattr(torch, ACTIVATIONS[precision])).eval().requires_grad_(False)
 
 
 def check_tensors(model: NavigationModel, bundle: Bundle) -> None:
@@ -102,23 +102,23 @@ def load(bundle: Bundle, precision: Precision, device: str) -> NavigationModel:
     return model
 
 
-def stream(bundle: Bundle) -> NavigationModel:
+def stream(bundle: Bundle, device: str) -> NavigationModel:
     """The FP32 model, each layer reading its weights when called and dropping them after: slow, but it fits."""
     model = outline(bundle.architecture, "fp32")
     check_tensors(model, bundle)
     for path, module in model.named_modules():
         if empty := dict(module.named_parameters(recurse=False)):
-            fetch, drop = _weight_hooks(bundle, path, empty)
+            fetch, drop = _weight_hooks(bundle, path, empty, device)
             module.register_forward_pre_hook(fetch)
             module.register_forward_hook(drop)
     return model
 
 
 def _weight_hooks(
-    bundle: Bundle, path: str, empty: dict[str, nn.Parameter]
+    bundle: Bundle, path: str, empty: dict[str, nn.Parameter], device: str
 ) -> tuple[Callable[..., None], Callable[..., None]]:
     def fetch(module: nn.Module, *_: object) -> None:
-        weights = {name: read_parameter(bundle, f"{path}.{name}", like) for name, like in empty.items()}
+        weights = {name: read_parameter(bundle, f"{path}.{name}", like).to(device) for name, like in empty.items()}
         module.load_state_dict(weights, assign=True)
 
     def drop(module: nn.Module, *_: object) -> None:

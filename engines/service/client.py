@@ -42,6 +42,9 @@ class RemotePolicy:
     def observe(self, frames: Frames) -> None:
         self._call("POST", "observe", self._encode(frames))
 
+    def prepare(self) -> bool:
+        return False  # The service works ahead by itself, or not at all.
+
     def act(self, frames: Frames, instruction: str, *, keep: bool = True) -> Prediction:
         """The protocol adds a step at every prediction, so `keep=False` is not honoured. The inputs say so."""
         check_instruction(instruction)

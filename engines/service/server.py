@@ -6,9 +6,11 @@ import json
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -54,6 +56,7 @@ class Episode:
             "cuda_visible_devices": os.environ.get("CUDA_VISIBLE_DEVICES"),
             "max_nav_vis_tokens": policy.codec.token_budget,
             "frame_cache": "on_demand",
+            "mode": policy.settings.mode,
             "sampling": policy.settings.sampling,
             "description": policy.info.name,
         }
@@ -74,13 +77,21 @@ def application(policy: LocalPolicy) -> Starlette:
     episode = Episode(policy)
     turn = asyncio.Lock()
 
+    async def work_ahead() -> None:
+        """In pieces, so that a request never waits behind more than one."""
+        with suppress(EngineError):  # The next request meets the same fault, and has someone to tell.
+            more = True
+            while more:
+                async with turn:
+                    more = await run_in_threadpool(policy.prepare)
+
     def route(method: str, endpoint: Callable[[bytes], object]) -> Route:
         async def answer(request: Request) -> JSONResponse:
             if "origin" in request.headers:  # Loopback keeps other machines out, but not this one's browser.
                 raise HTTPException(403, "Requests from web pages are refused.")
             body = await request.body()
             async with turn:
-                return JSONResponse(await run_in_threadpool(endpoint, body))
+                return JSONResponse(await run_in_threadpool(endpoint, body), background=BackgroundTask(work_ahead))
 
         return Route(f"/{endpoint.__name__}", answer, methods=[method])
 

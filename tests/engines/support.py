@@ -6,10 +6,18 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from engines.codec import Codec
+from engines.manifest import file_sha256
+from engines.targets import find_target
+
+FAKES = Path(__file__).parent / "fakes"
+CPU = find_target("onnxruntime", "cpu")
+SMALL = Codec(token_budget=384)
 ENGINE_COMMAND = [sys.executable, "-m", "appliance", "engine"]
 
 
@@ -22,6 +30,19 @@ def build_engine(bundle, out):
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["compiled"]["device"] == "cpu"
     return out
+
+
+def export(bundle, out, precision="fp32", excerpts=()):
+    from engines.building.export import export_into
+    from engines.building.folder import staged
+    from engines.bundle import Bundle
+
+    with staged(out) as folder:
+        return export_into(folder, Bundle(bundle), precision, excerpts=excerpts)
+
+
+def contents(folder):
+    return {path.relative_to(folder): file_sha256(path) for path in folder.rglob("*") if path.is_file()}
 
 
 @contextmanager

@@ -1,23 +1,20 @@
 import json
 import shutil
 
-import onnx
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from engines.backends import onnx_runtime
+from appliance.config import load_config
 from engines.backends.onnx_runtime import best_device
-from engines.building.export import export_into
+from engines.building.compile import compile_engine, verify
 from engines.building.folder import staged
-from engines.building.verify import compile_engine, verify
 from engines.bundle import Bundle
 from engines.errors import BadInput, EngineError
 from engines.loading import open_engine
-from engines.manifest import file_sha256, read_manifest
+from engines.manifest import read_manifest
 from engines.settings import PolicySettings
-from tests.engines.emulation import emulate
-from tests.engines.support import edit_json, engine_command
+from tests.engines.support import CPU, contents, edit_json, engine_command, export
 
 no_gpu = pytest.mark.skipif(best_device() == "cuda", reason="this machine has CUDA")
 
@@ -25,20 +22,6 @@ no_gpu = pytest.mark.skipif(best_device() == "cuda", reason="this machine has CU
 @pytest.fixture
 def bundle(tiny_bundle, tmp_path):
     return shutil.copytree(tiny_bundle, tmp_path / "bundle")
-
-
-@pytest.fixture
-def engine(tiny_engine, tmp_path):
-    return shutil.copytree(tiny_engine, tmp_path / "engine")
-
-
-def contents(folder):
-    return {path.relative_to(folder): file_sha256(path) for path in folder.rglob("*") if path.is_file()}
-
-
-def export(bundle, out, precision="fp32"):
-    with staged(out) as folder:
-        return export_into(folder, Bundle(bundle), precision, progress=lambda _: None)
 
 
 def config(change):
@@ -109,13 +92,13 @@ def test_an_engine_is_replaced_whole_and_by_one_build_at_a_time(engine):
         with pytest.raises(EngineError, match="Another build"), staged(engine):
             pass
         assert read_manifest(engine).compiled
-    assert [path.name for path in engine.parent.rglob("*")] == ["engine", "engine.json"]
+    assert [path.name for path in engine.parent.rglob("*")] == ["the engine", "engine.json"]
 
 
 def test_a_swap_that_was_cut_off_is_undone_by_the_next_build(engine):
     before = contents(engine.parent)
-    (engine.parent / ".engine.partial" / "new").mkdir(parents=True)
-    engine.rename(engine.parent / ".engine.partial" / "old")
+    (engine.parent / ".the engine.partial" / "new").mkdir(parents=True)
+    engine.rename(engine.parent / ".the engine.partial" / "old")
     with pytest.raises(KeyboardInterrupt), staged(engine):
         raise KeyboardInterrupt
     assert contents(engine.parent) == before
@@ -135,9 +118,9 @@ def test_other_peoples_files_are_never_replaced(bundle, engine):
     [
         ("no such folder", shutil.rmtree),
         ("has no engine.json", lambda engine: (engine / "engine.json").unlink()),
-        ("in format 2", lambda engine: edit_json(engine / "engine.json", lambda m: m.update(version=2))),
+        ("in format 9", lambda engine: edit_json(engine / "engine.json", lambda m: m.update(version=9))),
         ("precision", lambda engine: edit_json(engine / "engine.json", lambda m: m.update(precision="int4"))),
-        ("wrong size", lambda engine: cut(engine / "language.onnx.data")),
+        ("wrong size", lambda engine: cut(engine / "language.weights")),
     ],
 )
 def test_a_folder_that_is_no_engine_is_refused(engine, message, damage):
@@ -149,11 +132,11 @@ def test_a_folder_that_is_no_engine_is_refused(engine, message, damage):
 def test_verify_passes_a_moved_engine_and_finds_one_changed_byte(engine):
     result = engine_command("verify", engine, "--json")
     assert (result.returncode, json.loads(result.stdout)["ok"]) == (0, True)
-    data = bytearray((engine / "vision.onnx.data").read_bytes())
+    data = bytearray((engine / "vision.weights").read_bytes())
     data[-1] ^= 1
-    (engine / "vision.onnx.data").write_bytes(data)
-    with pytest.raises(BadInput, match=r"vision\.onnx\.data has changed"):
-        verify(engine, "cpu", threads=1)
+    (engine / "vision.weights").write_bytes(data)
+    with pytest.raises(BadInput, match=r"vision\.weights has changed"):
+        verify(engine, threads=1)
 
 
 def test_an_engine_that_computes_something_else_is_neither_compiled_nor_run(engine):
@@ -175,7 +158,7 @@ def test_an_engine_for_cuda_does_not_fall_back_to_the_cpu(engine, capfd):
     with pytest.raises(EngineError, match="cannot use CUDA"):
         open_engine(engine, PolicySettings())
     assert capfd.readouterr() == ("", "")
-    compile_engine(engine, None, threads=1)
+    compile_engine(engine, CPU, threads=1)
     assert "on the CPU" in open_engine(engine, PolicySettings()).info.name
 
 
@@ -190,21 +173,37 @@ def test_graphs_carry_no_path_of_the_exporting_machine(tiny_engine):
         assert b".py" not in graph.read_bytes()
 
 
-def test_fp16_is_half_the_size_and_within_its_tolerance(tiny_bundle, tiny_engine, tmp_path):
-    manifest = export(tiny_bundle, tmp_path / "half", "fp16")
-    full = read_manifest(tiny_engine)
-    assert manifest.weights_sha256 == full.weights_sha256 and manifest.digest != full.digest
-    assert manifest.files["vision.onnx.data"].size_bytes < 0.55 * full.files["vision.onnx.data"].size_bytes
-    assert 1e-5 < compile_engine(tmp_path / "half", "cpu", threads=1).compiled.error < 0.01
+def test_an_engine_is_checked_again_when_its_runtime_has_changed(engine):
+    edit_json(engine / "engine.json", lambda manifest: manifest["reference"][0][0].__setitem__(0, 9.0))
+    open_engine(engine, PolicySettings())
+    edit_json(engine / "engine.json", lambda manifest: manifest["compiled"].update(backend_version="1.0"))
+    with pytest.raises(EngineError, match="from the reference"):
+        open_engine(engine, PolicySettings())
 
 
-def test_bf16_graphs_are_valid_and_right_but_not_for_a_cpu(tiny_bundle, tmp_path, monkeypatch):
-    folder = tmp_path / "bf16"
-    export(tiny_bundle, folder, "bf16")
-    for graph in folder.glob("*.onnx"):
-        onnx.checker.check_model(graph, full_check=True)
-    with pytest.raises(EngineError, match="cannot run bf16 on a CPU"):
-        compile_engine(folder, "cpu", threads=1)
-    monkeypatch.setattr(onnx_runtime, "check_support", lambda *_: None)
-    monkeypatch.setattr(onnx_runtime, "_session", lambda path, *_: emulate(onnx.load(path)))
-    assert 1e-4 < verify(folder, "cpu", threads=1).error < 0.04
+CONFIG = """state_dir = "state"  # Mine.
+[robot]
+model = "go2"
+bridge = "unitree"
+interface = "eth0"
+[policy]
+url = "http://127.0.0.1:1"
+threads = 3
+"""
+
+
+def test_use_changes_only_the_engine_in_a_configuration(engine, tmp_path):
+    file = tmp_path / "navd.toml"
+    file.write_text(CONFIG, encoding="utf-8-sig", newline="\r\n")
+    file.chmod(0o640)
+    result = engine_command("use", engine, "--config", file, "--json")
+    assert result.returncode == 0 and json.loads(result.stdout)["config"] == str(file)
+    assert load_config(file).policy == PolicySettings(engine=engine, threads=3)
+    assert "# Mine." in file.read_text() and file.stat().st_mode & 0o777 == 0o640
+
+
+def test_use_refuses_an_engine_that_cannot_run(engine, tmp_path):
+    (file := tmp_path / "navd.toml").write_text(CONFIG)
+    edit_json(engine / "engine.json", lambda manifest: manifest.update(compiled=None))
+    result = engine_command("use", engine, "--config", file)
+    assert result.returncode == 2 and "navd engine compile" in result.stderr and file.read_text() == CONFIG

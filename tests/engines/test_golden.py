@@ -14,6 +14,7 @@ from engines.frames import Frame
 from engines.loading import open_bundle, open_engine
 from engines.local import WAYPOINT_SCALE
 from engines.policy import open_policy
+from engines.resample import Picture
 from engines.settings import PolicySettings
 from tests.engines.support import golden_frames, served
 
@@ -57,10 +58,11 @@ def test_grids(golden):
 
 def test_patches(golden):
     for case in read(golden, "resize")["patches"]:
-        image = Image.open(golden / case["frame"]).convert("RGB")
+        image = Picture(np.asarray(Image.open(golden / case["frame"]).convert("RGB")))
         grid = fit_grid(image.height, image.width, case["limit"], MIN_AREA)
         assert [2 * side for side in grid] == case["grid_hw"]
-        assert hashlib.sha256(patches(image, grid).tobytes()).hexdigest() == case["sha256_uint8"]
+        planes = patches(image, grid).reshape(-1, 1, 256, 3).transpose(0, 3, 1, 2)  # As the graph orders them.
+        assert hashlib.sha256(planes.repeat(2, axis=2).tobytes()).hexdigest() == case["sha256_uint8"]
 
 
 def scores_of(golden, sequence, frames, cameras):
@@ -141,14 +143,15 @@ def test_end_to_end_on_torch_down_to_the_hidden_state(golden, index):
     settings = PolicySettings(sampling=case["options"]["sample_mode"])
     policy = open_bundle(golden / "checkpoint", settings, codec_of(case["options"]), device="cpu")
     states = []
-    policy.runner._backend._model.language.head.register_forward_pre_hook(lambda _, inputs: states.append(inputs[0]))
+    policy.runner.backend.model.language.head.register_forward_pre_hook(lambda _, inputs: states.append(inputs[0]))
     prediction, prompt = replay(golden, case, policy)
 
     assert_waypoints(prediction, case)
     arrays = np.load(golden / "arrays" / f"{case['name']}.npz")
     np.testing.assert_allclose(states[-1][0], arrays["last_hidden"].ravel(), rtol=0, atol=1e-4)
     if "deepstack" in arrays:
-        features = np.concatenate([policy.runner._features[view] for view in prompt.views.values()])
+        cache, rows = policy.runner.backend.caches["features"].numpy(), policy.runner.features.rows
+        features = np.concatenate([cache[rows[view]] for view in prompt.views.values()])
         embeddings = arrays["inputs_embeds"][prompt.token_ids == prompt.token_ids[min(prompt.views)]]
         np.testing.assert_allclose(features.swapaxes(0, 1), [embeddings, *arrays["deepstack"]], rtol=0, atol=1e-4)
 

@@ -19,6 +19,7 @@ from engines.local import WAYPOINT_SCALE
 from engines.model.vla import load, outline
 from engines.prompt import OPENING, TASK
 from engines.settings import PolicySettings
+from engines.sizes import SIZES
 from tests.engines.published import PUBLISHED
 from tests.engines.support import random_frames
 from tests.engines.tiny_bundle import PIXELS
@@ -71,6 +72,7 @@ def test_both_back_ends_match_stock_transformers(tiny_bundle, tiny_engine):
 def test_the_published_sizes_give_the_tensors_of_stock_qwen(name, download_gb):
     config = PUBLISHED[name]
     shapes = outline(Architecture(model=config, pixels=PIXELS), "bf16").published_shapes()
+    assert Architecture(model=config, pixels=PIXELS).model == SIZES[name].model
     with torch.device("meta"):
         stock = {f"model.{key}": tuple(tensor.shape) for key, tensor in stock_model(config).state_dict().items()}
     assert {key: shape for key, shape in shapes.items() if not key.startswith("action_head.")} == stock
@@ -83,14 +85,14 @@ def test_every_parameter_can_be_trained(tiny_bundle):
     bundle = Bundle(tiny_bundle)
     model, config = load(bundle, "fp32", "cpu").requires_grad_(), bundle.architecture.model
     features = model.vision(
-        torch.randint(256, (1, 4, 1536), dtype=torch.uint8), torch.cartesian_prod(*[torch.arange(2)] * 2)
+        torch.randint(256, (1, 4, 768), dtype=torch.uint8), torch.cartesian_prod(*[torch.arange(2)] * 2)
     )
-    actions, _ = model.language(
+    actions, *_ = model.language(
         torch.tensor([config.image_token_id, 7]),
         torch.arange(2)[:, None].expand(2, 3),
-        functional.pad(features[0], (0, 0, 0, 0, 0, 1)),
-        torch.arange(0),
-        torch.zeros(config.text_config.memory_shape(tokens=0)),
+        torch.tensor([1, 0]),
+        functional.pad(features, (0, 0, 0, 0, 1, 0)),
+        *[torch.zeros(0, 1, 16)] * 4,
     )
     actions.square().sum().backward()
     assert [name for name, weight in model.named_parameters() if not weight.grad.abs().sum() > 0] == []

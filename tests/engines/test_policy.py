@@ -1,5 +1,4 @@
 import json
-import random
 import subprocess
 import sys
 
@@ -7,66 +6,16 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from engines import runner
-from engines.codec import Codec
 from engines.errors import BadInput, EngineError
 from engines.loading import open_engine
 from engines.policy import open_policy
 from engines.settings import PolicySettings
 from tests.engines.support import random_frames
 
-SMALL = Codec(token_budget=384)
-
 
 @pytest.fixture
 def policy(tiny_engine):
     return open_policy(PolicySettings(engine=tiny_engine))
-
-
-@pytest.mark.parametrize(("sampling", "seed"), [("reservoir", 0), ("random", 1), ("latest", 2)])
-def test_caches_change_no_result_whatever_the_calls(tiny_engine, sampling, seed):
-    both = [open_engine(tiny_engine, PolicySettings(sampling=sampling, caches=on), SMALL) for on in (True, False)]
-    chance = random.Random(seed)
-    longest = 0
-    for call in range(70):
-        frames = random_frames(chance.randrange(12), *chance.choice([(256, 256), (256, 256), (192, 384)]))
-        if call in (0, 55):
-            for policy in both:
-                policy.reset(call)
-        elif chance.random() < 0.5:
-            for policy in both:
-                policy.observe(frames)
-        else:
-            instruction, keep = chance.choice(["Go left.", "Go to the door."]), chance.random() < 0.6
-            cached, uncached = (policy.act(frames, instruction, keep=keep) for policy in both)
-            assert cached.inputs["steps"] == uncached.inputs["steps"]
-            assert uncached.inputs["tokens_reused"] == 0
-            np.testing.assert_allclose(cached.waypoints, uncached.waypoints, rtol=0, atol=2e-5)
-            longest = max(longest, cached.inputs["steps"][-1])
-    assert longest > 20
-
-
-def test_each_view_is_encoded_once(tiny_engine):
-    policy = open_engine(tiny_engine, PolicySettings(), SMALL)
-    policy.reset(0)
-    seen, encoded = set(), 0
-    for number in range(30):
-        inputs = policy.act(random_frames(number), "Go.").inputs
-        for step, grids in zip(inputs["steps"], inputs["grids"], strict=True):
-            seen |= {(step, camera, *grid) for camera, grid in enumerate(grids)}
-        encoded += inputs["images_encoded"]
-    assert encoded == len(seen)
-    assert len({view.frame for view in policy.runner._features}) <= 16 * 4
-
-
-def test_features_stay_within_their_bound(policy, monkeypatch):
-    expected = policy.act(random_frames(0), "Go.", keep=False).waypoints
-    monkeypatch.setattr(runner, "MAX_FEATURE_BYTES", policy.runner.feature_bytes // 2)
-    policy.reset()
-    np.testing.assert_allclose(policy.act(random_frames(0), "Go.").waypoints, expected, atol=1e-5)
-    for number in range(1, 4):
-        policy.act(random_frames(number), "Go.")
-        assert 0 < policy.runner.feature_bytes <= runner.MAX_FEATURE_BYTES
 
 
 def test_a_prediction_that_is_not_kept_leaves_the_history_alone(policy):
@@ -136,8 +85,14 @@ def test_output_that_is_not_finite_is_never_passed_on(policy, monkeypatch):
     expected = policy.act(GOOD, "Go.", keep=False).waypoints
     policy.reset()
     with monkeypatch.context() as patch:
-        vision = policy.runner._backend.vision
-        patch.setattr(policy.runner._backend, "vision", lambda inputs: vision(inputs) * np.inf)
+        backend = policy.runner.backend
+        run, features = backend.run, backend._caches["features"].numpy().view(np.float32)
+
+        def overflow(graph, *arguments):
+            run(graph, *arguments)
+            features[1000:] = np.inf
+
+        patch.setattr(backend, "run", overflow)
         with pytest.raises(EngineError, match="not finite"):
             policy.act(GOOD, "Go.")
     assert np.array_equal(policy.act(GOOD, "Go.").waypoints, expected)
@@ -151,7 +106,7 @@ from engines.policy import open_policy
 from engines.settings import PolicySettings
 read_manifest(pathlib.Path(sys.argv[1]))
 assert "onnxruntime" not in sys.modules
-import engines.building.verify, engines.service.server
+import engines.building.compile, engines.service.server
 open_policy(PolicySettings(engine=sys.argv[1])).act([numpy.zeros((64, 64, 3), "uint8")] * 4, "Go.")
 assert not {"torch", "safetensors", "onnx", "transformers"} & set(sys.modules)
 """
@@ -159,14 +114,23 @@ assert not {"torch", "safetensors", "onnx", "transformers"} & set(sys.modules)
 
 
 def test_idle_threads_sleep(tiny_engine):
-    backend = open_engine(tiny_engine, PolicySettings(threads=2)).runner._backend
-    for session in (backend._vision, backend._language):
+    backend = open_engine(tiny_engine, PolicySettings(threads=2)).runner.backend
+    for session in backend._sessions.values():
         options = session.get_session_options()
         assert options.intra_op_num_threads == 2
         assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
 
 
-@pytest.mark.parametrize("table", [{"engine": "a", "url": "http://b"}, {"url": "b:8000"}, {"threads": 0}, {"x": 1}])
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"engine": "a", "url": "http://b"},
+        {"url": "b:8000"},
+        {"threads": 0},
+        {"x": 1},
+        {"url": "http://b", "mode": "fast"},
+    ],
+)
 def test_bad_settings_are_refused(table):
     with pytest.raises(ValidationError):
         PolicySettings(**table)

@@ -15,6 +15,8 @@ class Options:
     engine: Path | None = None
     out: Path | None = None  # For evidence that is worth keeping.
     maps: tuple[Path, ...] = ()  # Occupancy maps to walk in, beside the generated flats.
+    seed: int = 0  # Of the VLA's walk.
+    camera: tuple[int, int] = (400, 400)  # The width and height of its frames.
 
 
 @dataclass(frozen=True)

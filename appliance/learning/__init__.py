@@ -1,0 +1,1 @@
+"""Data for training and calibration, taken from recorded missions."""
