@@ -103,7 +103,9 @@ class Follower:
     def _face(self, sent: Twist, body: Body) -> Twist:
         left = self.turn_left - sent.yaw_rate * body.reaction_s
         turning = sent.speed == 0 and sent.yaw_rate != 0
-        done = left * math.copysign(1, sent.yaw_rate) < 0.003 if turning else abs(left) < ANGLE_TOLERANCE
+        way = math.copysign(1, sent.yaw_rate)
+        must_reverse = way * self.turn_left < -ANGLE_TOLERANCE  # A new path has come in the middle of a turn.
+        done = way * left < 0.003 and not must_reverse if turning else abs(left) < ANGLE_TOLERANCE
         if self.final_yaw is None or done:
             self.phase, self.settling_s = Phase.SETTLING, 0.0
             return STILL

@@ -26,7 +26,7 @@ _OVERHANG_M = 0.25  # Anything farther out is not part of the robot.
 _NOISE_M = 0.05
 _PIXEL_M = 0.025
 _STILL_M, _STILL_TURN = 0.03, 0.03
-_DIM = 0.1  # Of the usual number of returns from the floor.
+_DIM = 0.1  # Of the usual number of returns.
 _MOST_HIDDEN, _MOST_HIDDEN_AHEAD = 0.4, 0.1
 _LANE = math.radians(15)
 
@@ -67,7 +67,8 @@ def learn(body: Body, clouds: Sequence[Cloud]) -> SelfMask:
     points = rays + body.lidar.offset_m
     above_m = points[:, 2] + body.base_height_m
     length_m, width_m = _outline(body, points[(above_m > body.max_step_m) & (above_m < body.height_m)], len(clouds))
-    hidden = _shadows(body, rays[np.abs(above_m) < body.max_step_m])
+    is_own = (np.abs(points[:, :2]) < np.array([length_m, width_m]) / 2 + _NOISE_M).all(axis=1) & (above_m > _NOISE_M)
+    hidden = _shadows(body, rays[~is_own])
     rows = tuple("".join(row) for row in np.where(hidden, "#", "."))
     return SelfMask(length_m=length_m, width_m=width_m, shadows=rows)
 
@@ -88,7 +89,7 @@ def _outline(body: Body, points: NDArray[np.float64], sweeps: int) -> tuple[floa
 
 
 def _shadows(body: Body, rays: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """The directions that should show close floor and do not. A part too near the LiDAR gives no returns of its own."""
+    """The directions of close floor that show nothing of the world. A part too near the LiDAR returns nothing."""
     downs, azimuths = np.arctan2(-rays[:, 2], np.hypot(rays[:, 0], rays[:, 1])), np.arctan2(rays[:, 1], rays[:, 0])
     counts = np.histogram2d(downs, azimuths, (ELEVATIONS, AZIMUTHS), ((0, math.pi / 2), (-math.pi, math.pi)))[0]
     down, azimuth = (np.mgrid[:ELEVATIONS, :AZIMUTHS] + 0.5) * BIN - np.array([0, math.pi])[:, None, None]

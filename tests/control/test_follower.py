@@ -84,7 +84,17 @@ def test_a_path_is_walked_whole_and_closely(body, points):
 
 def test_paths_that_come_late_keep_the_walk_smooth(body):
     def arc(start):
-        return Path(tuple(start.advanced(Twist(2, 0, 1), index / 8).xy for index in range(9)))
+        """From where the robot was, along a circle of 2 m."""
+        angle = math.atan2(start.x, 2 - start.y)
+        return Path((start.xy, *(Pose().advanced(Twist(2, 0, 1), angle + index / 8).xy for index in range(1, 9))))
 
     _, sent = follow(body, arc(Pose()), lambda tick, poses: tick % 80 == 0 and tick < 500 and arc(poses[-80]))
     assert min(twist.vx for twist in sent[150:500]) > 0.85 * body.max_forward_mps
+
+
+def test_a_turn_is_reversed_without_a_halt(body):
+    _, sent = follow(
+        body, Path(final_yaw=3.0, turn=3.0), lambda tick, _: tick == 100 and Path(final_yaw=-1.0, turn=-1.5)
+    )
+    reversed_at = next(tick for tick, twist in enumerate(sent) if twist.yaw_rate < 0)
+    assert sent[1:reversed_at].count(STILL) <= 1

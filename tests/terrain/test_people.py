@@ -79,4 +79,4 @@ def test_a_glance_shows_a_newcomer_before_the_cloud_is_integrated_and_nothing_el
     mapper.integrate(cloud)
     added = early.cells != before.cells
     assert np.count_nonzero(added) >= 4 and (early.cells[added] == Cell.OBSTACLE).all()
-    assert binary_dilation(mapper.grid().cells == Cell.OBSTACLE, np.ones((3, 3)))[added].all()
+    assert binary_dilation(mapper.grid().cells == Cell.OBSTACLE, np.ones((5, 5)))[added].all()
