@@ -1,7 +1,6 @@
 """Clearances and routes on the grid, with the stop zone's own margins: what is walkable here, the gate lets through."""
 
 import math
-from typing import Any
 
 import cv2
 import numpy as np
@@ -90,8 +89,8 @@ def route(
     if cells is None:
         return None
     corners = grid.centres(_straightened(cells, costs, clearance_m, needed_m + _SPARE_M))
-    between: Any = corners[1 : -1 if on_grid[1] else None].tolist()
-    return start, *((x, y) for x, y in between), goal
+    between = corners[1 : -1 if on_grid[1] else None]
+    return start, *((float(corner[0]), float(corner[1])) for corner in between), goal
 
 
 def _away_m(grid: Grid, cell: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -47,7 +47,8 @@ def test_an_obstacle_stays_until_rays_pass_through_it():
 
 def test_an_odometry_jump_voids_the_grid():
     mapper = mapped(*(cloud(FLOOR, POST) for _ in range(20)))
-    assert mapper.ready and mapper.glance(jumped := cloud(FLOOR + np.array([4, 0, 0]), x=2.0)) is None
+    jumped = cloud(FLOOR + np.array([4, 0, 0]), x=2.0)
+    assert mapper.ready and mapper.glance(jumped) is None
     mapper.integrate(jumped)
     assert not mapper.ready and mapper.grid().at((1.02, 0.02)) is mapper.grid().at((0, 0)) is Cell.UNKNOWN
 
