@@ -94,7 +94,7 @@ def route(
 
 
 def _away_m(grid: Grid, cell: NDArray[np.intp]) -> NDArray[np.float64]:
-    ix, iy = np.indices(grid.cells.shape, sparse=True)
+    ix, iy = np.arange(grid.cells.shape[0])[:, None], np.arange(grid.cells.shape[1])
     return np.asarray(np.hypot(ix - cell[0], iy - cell[1]) * grid.resolution_m)
 
 
