@@ -64,8 +64,25 @@ def _measure(body: Body, options: Options) -> Iterator[Benchmark]:
             if name == "command" and body is not GO2:
                 continue  # Nearly all of it is Python starting, whatever the robot.
             options.progress(f"{body.name}: {count} times {what}.")
-            figure = percentile([once() / 1e6 for _ in range(count)], 95)
-            yield Benchmark(f"wire_{body.name}_{name}_p95", "ms", figure, method=f"{count} times {what}, {how}")
+            times_ms, voided = _repeat(once, count)
+            method = f"{count} times {what}, {how}; {voided} more were void"
+            yield Benchmark(f"wire_{body.name}_{name}_p95", "ms", percentile(times_ms, 95), method=method)
+
+
+class Void(Exception):
+    """Something else had stopped the robot first, as a late sensor does on a busy machine."""
+
+
+def _repeat(once: Callable[[], int], count: int) -> tuple[list[float], int]:
+    times_ms: list[float] = []
+    voided = 0
+    while len(times_ms) < count:
+        try:
+            times_ms.append(once() / 1e6)
+        except Void:
+            if (voided := voided + 1) > count + 2:
+                raise NavdError("The robot kept stopping for other reasons, so there is no figure.") from None
+    return times_ms, voided
 
 
 class Trials:
@@ -109,8 +126,8 @@ class Trials:
         placed_ns = self._simulator.inject(OBSTACLE)
         zero_ns = self._zero_after(placed_ns)
         clouds = [cloud for cloud in list(self._clouds) if placed_ns < cloud.written_ns - SKEW_NS < zero_ns]
-        if not clouds:
-            raise NavdError("The robot stopped before a cloud could show the obstacle, so there is no figure.")
+        if not (clouds and self._returns_ahead(clouds[-1])):
+            raise Void
         showing = next((cloud for cloud in clouds if self._returns_ahead(cloud) >= SHOWING_RETURNS), clouds[-1])
         return zero_ns - (showing.written_ns - SKEW_NS)
 
@@ -136,8 +153,10 @@ class Trials:
     def _zero_after(self, since_ns: int) -> int:
         self._testbed.wait_for(lambda: self._wire.halted_ns(), "a zero on the wire", PATIENCE_S)
         time.sleep(SETTLING_S)
-        if (zero_ns := self._wire.halted_ns()) is None or zero_ns < since_ns:
-            raise NavdError("Something else stopped the robot, or it went on, so there is no figure.")
+        if (zero_ns := self._wire.halted_ns()) is None:
+            raise NavdError("A move followed the zero, so there is no figure.")
+        if zero_ns < since_ns:
+            raise Void
         return zero_ns
 
     def _returns_ahead(self, cloud: "Heard") -> int:
