@@ -26,7 +26,7 @@ def attend(client: Client, instruction: str, shadow: bool = False) -> Document:
             if progress.mission_id is None:
                 raise  # If it was started, hanging up cancels it.
             with contextlib.suppress(NavdError):
-                client.act("cancel")
+                client.cancel(progress.mission_id)
         except Unreachable:  # The console may only be restarting.
             if progress.mission_id is None:
                 raise

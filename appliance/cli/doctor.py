@@ -36,7 +36,7 @@ def _without_daemon(config: Config, error: Unreachable) -> list[Document]:
 def _lines(check: Document) -> list[str]:
     blocking = check["blocks"] != "nothing"
     verdict = "ok" if check["ok"] else "FAIL" if blocking else "warn"
-    lines = [f"{verdict:<5}{check['name']:<16}{check['message']}"]
+    lines = [f"{verdict:<5}{check['name']:<19} {check['message']}"]
     if not check["ok"]:
-        lines.append(f"{'':<21}Blocks {check['blocks']}. {check['remedy']}")
+        lines.append(f"{'':<25}Blocks {check['blocks']}. {check['remedy']}")
     return [printable(line) for line in lines]

@@ -11,13 +11,13 @@ from appliance.mission.instructions import means_stop
 def main() -> None:
     arguments = sys.argv[1:]
     try:
-        if arguments[:1] == ["stop"] or (arguments[:1] == ["mission"] and means_stop("".join(arguments[1:2]))):
+        if _is_stop(arguments):
             # A stop must not wait for the CLI library to load, nor fail with it, nor queue for a busy CPU.
             with contextlib.suppress(OSError):
                 os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
             from appliance.cli import stop
 
-            stop.run(arguments[1:])
+            stop.run([word for word in arguments if word != "stop"])
         else:
             from appliance.cli.commands import navd
 
@@ -29,3 +29,10 @@ def main() -> None:
             print(json.dumps(error.document()))
         print(f"navd: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+
+
+def _is_stop(arguments: list[str]) -> bool:
+    """Wherever the options stand, and in any letter case."""
+    pairs = zip(["", *arguments], arguments, strict=False)
+    words = [word for before, word in pairs if before != "--config" and not word.startswith("-")]
+    return means_stop("".join(words[:1])) or (words[:1] == ["mission"] and means_stop("".join(words[1:2])))

@@ -125,6 +125,9 @@ def build_api(desk: Desk) -> Starlette:
         word = await _read(request, Vouch)
         return JSONResponse(await desk.vouching.accept(word.patch, word.echo))
 
+    async def cancel(request: Request) -> Response:
+        return JSONResponse(await desk.cancel("The operator cancelled it.", request.path_params.get("id")))
+
     async def attend(request: Request) -> Response:
         return Attendance(desk, request.path_params["id"])
 
@@ -143,7 +146,7 @@ def build_api(desk: Desk) -> Starlette:
     actions = {
         "stop": plain(desk.stop),
         "disarm": plain(desk.disarm),
-        "cancel": plain(lambda: desk.cancel("The operator cancelled it.")),
+        "cancel": cancel,
         "clear": stamped(desk.clear),
         "arm": stamped(desk.arm),
         "resume": stamped(desk.resume),
@@ -157,6 +160,7 @@ def build_api(desk: Desk) -> Starlette:
         "clouds": clouds,
         "ticks": plain(desk.calibrator.ticks),
         "missions": start_mission,
+        "missions/{id}/cancel": cancel,
         "missions/{id}/attend": attend,
     }
     routes = [Route(f"/v1/{path}", endpoint, methods=["POST"]) for path, endpoint in actions.items()]

@@ -79,11 +79,12 @@ class Desk:
         await _until(lambda: self.board.state() == "latched" or self._has_settled())
         self._require("arm", "disarmed")
         self._check("arm", Blocks.ARM)
+        await self._ask("arm", "control", Request(Verb.ARM, stamp))  # First: a void request vouches for nothing.
         radius_m = await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("lidar"), "vouch", 1.0)
         if radius_m is None:
+            await self.disarm()
             _, message, remedy = FAULTS[Code.LIDAR_STALE]
             raise NavdError(f"Cannot arm. {message}", "The robot is not moving.", remedy)
-        await self._ask("arm", "control", Request(Verb.ARM, stamp))
         if not await _until(lambda: self.board.state() != "disarmed"):
             await self.disarm()
             remedy = "Check that state_dir is writable and its disk is not full."
@@ -137,7 +138,7 @@ class Desk:
         if (mission := self.board.mission.open) is None or mission_id not in (None, mission["id"]):
             raise NavdError("Cannot cancel: no mission is open.")
         # Control first: the robot halts even if the mission process is busy or restarting.
-        await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("control"), Request(Verb.HOLD), PATIENCE_S)
+        await self._hold()
         await self._ask("cancel", "mission", MissionRequest("cancel", None, mission["id"], reason))
         await _until(lambda: not self._is_open(mission["id"]))
         return self.board.document()
@@ -187,11 +188,15 @@ class Desk:
             causes = [FAULTS[code].message for code in self.board.faults()]
             raise NavdError(" ".join([f"Cannot {action}: the daemon is {state}.", *causes]), *_WHAT_NEXT[state])
 
+    async def _hold(self) -> None:
+        await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("control"), Request(Verb.HOLD), PATIENCE_S)
+
     async def _ask(self, action: str, process: str, request: object) -> None:
         await _until(lambda: not ((roster := self.board.roster.latest()) and process in roster.unready))
         refusal = await asyncio.to_thread(mailbox.ask, self._runtime.mailbox(process), request, PATIENCE_S)
         self._journal("operator", {"request": action, "refusal": refusal})
         if refusal is None:
+            await self._hold()  # This voids the request's stamp, so that it cannot take effect after all.
             raise NavdError(f"The {process} process did not answer.", remedy="See `navd status`, or run `navd stop`.")
         if refusal:
             raise NavdError(f"Cannot {action}. {refusal}", _WHAT_NEXT[self.board.state()][0], "See `navd status`.")

@@ -114,7 +114,8 @@ class Controller:
                 always.append(sensors.intrusion(around, body, lookout.gait.twist))
             if self.order:
                 step_m = self.sent.speed * step_s
-                always.append(self.link.check(self.order.link_up, step_m, body, self.order.retreating))
+                unheard_s = self.order.unheard_s + (now_ns - self.order.stamp.ns) / 1e9
+                always.append(self.link.check(unheard_s, step_m, body, self.order.retreating))
         in_charge: list[Code | None] = []
         if not self.shadow:
             in_charge += [*lookout.health(now_ns), *lookout.conduct(body, armed, now_ns)]

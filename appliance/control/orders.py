@@ -5,6 +5,7 @@ Both are states rather than events: the newest one is the whole truth, so losing
 
 import math
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple
 
 from appliance.safety.authority import Action, Grant, Stamp
@@ -46,12 +47,12 @@ class Order(NamedTuple):
     grant: Grant | None = None
     path_id: int = 0
     path: Path | None = None
-    link_up: bool = True
+    unheard_s: float = 0.0  # Since the planner was last known to be there.
     retreating: bool = False  # Walking back to where the link last worked, which has an allowance of its own.
 
     def is_sound(self) -> bool:
         points, final_yaw, _, turn = self.path or Path()
-        numbers = (*self.budget, final_yaw or 0.0, turn, *(value for point in points for value in point))
+        numbers = chain(self.budget, (self.unheard_s, final_yaw or 0.0, turn), *points)
         return len(points) <= MAX_PATH_POINTS and all(map(math.isfinite, numbers))
 
 

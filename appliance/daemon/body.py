@@ -47,7 +47,7 @@ class BodyLoop:
                 self._child.journal("halt", {"zero_sent_ns": time.monotonic_ns()})
         elif command is not None:
             drive.move(command)
-        if (asked := self._postures.news()) and not leaving and time.monotonic_ns() < asked.expires_ns:
+        if (asked := self._postures.news()) and not vetoed and time.monotonic_ns() < asked.expires_ns:
             drive.assume(asked.posture)
 
         if state := drive.state():

@@ -80,7 +80,7 @@ class Child:
         return (roster is not None and roster.leaving) or os.getppid() != self._watchdog_pid
 
     def fail(self, error: Exception) -> None:
-        self._pulses.send(Pulse(os.getpid(), failure=str(error)[:4000]))
+        self._pulses.send(Pulse(os.getpid(), failure=str(error)[:1000]))
 
     def _dismiss(self, *_: object) -> None:
         self._dismissed = True

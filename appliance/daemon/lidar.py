@@ -7,6 +7,7 @@ from collections.abc import Callable
 import msgpack
 
 from appliance.daemon.child import Child
+from appliance.daemon.surroundings import read_keepsake
 from appliance.field.calibration.stored import Calibration
 from appliance.ipc.mailbox import Letter, Mailbox
 from appliance.terrain import mapper
@@ -36,7 +37,7 @@ def run(child: Child) -> None:
 def _map(child: Child, bridge: Bridge, vouches: Mailbox, calibration: Calibration, until: Callable[[], object]) -> None:
     """A new calibration comes only while disarmed, and voids the map that the old one drew."""
     clouds, grids = child.bus.writer(channels.CLOUDS), child.bus.writer(channels.GRIDS)
-    terrain = mapper.Mapper(calibration.on(child.body), calibration.mask)
+    terrain = mapper.Mapper(calibration.on(child.body), calibration.mask, read_keepsake(child.config.state_dir))
     published_ns = 0
     with contextlib.closing(bridge.lidar(calibration.lidar)) as lidar:
         while child.beat() and not until():

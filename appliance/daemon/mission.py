@@ -11,6 +11,7 @@ from appliance.daemon.child import Child
 from appliance.daemon.ports import DaemonPolicy, DaemonRobot
 from appliance.daemon.results import store_result
 from appliance.daemon.shadow import ShadowRobot
+from appliance.daemon.surroundings import KeepsakeWriter
 from appliance.ipc.codec import typed
 from appliance.ipc.mailbox import Mailbox
 from appliance.link.messages import Note, plain_parts, subject_of
@@ -25,6 +26,7 @@ from appliance.topics.messages import Document, MissionRequest, MissionStatus, S
 PERIOD_S = 1 / 30
 SAVE_PERIOD_S = 1.0
 SETTLE_S = 2.0  # The longest that a result waits for the robot to come to rest.
+CANCEL_FOLLOWS_S = 0.5  # A cancel halts the robot first, which for a moment looks like a pause.
 RESULTS_KEPT = 4
 
 _REQUEST = typed(MissionRequest)
@@ -38,6 +40,7 @@ class MissionHost:
         self._link = link
         self._robot = DaemonRobot(child)
         self._shadow: ShadowRobot | None = None
+        self._keepsakes = KeepsakeWriter(child.config.state_dir, self._robot)
         self._policy = DaemonPolicy(child)
         self._identity = child.bus.reader(channels.POLICY)
         self._statuses = child.bus.writer(channels.MISSION)
@@ -51,7 +54,7 @@ class MissionHost:
         self._note = ""
         self._pause_reason = ""
         self._result_due: float | None = None
-        self._saved = 0.0
+        self._saved = self._paused = 0.0
         self._robot.order(None)
         self._robot.hold()
         keeping.take_up(child.config.open_mission, self._reopen)
@@ -59,7 +62,9 @@ class MissionHost:
     def step(self) -> None:
         select.select([self._requests], [], [], PERIOD_S)
         for letter in self._requests.collect():
-            refusal = self._serve(_REQUEST.decode(letter.payload))
+            request = _REQUEST.decode(letter.payload)
+            # Whoever has given up waiting has told the operator that it failed.
+            refusal = self._serve(request) if letter.is_awaited() or request.verb == "cancel" else ""
             self._publish()
             letter.answer(refusal)
 
@@ -68,7 +73,7 @@ class MissionHost:
         if mission := self._mission:
             for message in messages:
                 self._hear(message) if isinstance(message, Note) else mission.call(message)
-            mission.link_up = self._link.is_up(now_ns)
+            mission.note_link(self._link.unheard_s(now_ns))
             replies = mission.tick()
             if replies or time.monotonic() - self._saved >= SAVE_PERIOD_S:
                 self._save(mission)  # Before the planner hears of a result, so that no restart repeats its call.
@@ -77,6 +82,7 @@ class MissionHost:
                 if reply.evidence:
                     self._evidence.send(Shown(now_ns, subject_of(reply), plain_parts(reply.evidence)))
             self._watch_shadow(mission, self._shadow) if self._shadow else self._watch(mission)
+        self._keepsakes.step()
         self._publish()
 
     def leave(self) -> None:
@@ -155,11 +161,11 @@ class MissionHost:
         elif not self._pause_reason:
             faults = " ".join(FAULTS[code].message for code in report.faults)
             self._pause_reason = faults or f"The daemon was {'disarmed' if report.mode is Mode.DISARMED else 'paused'}."
-            self._result_due = now + SETTLE_S
+            self._result_due, self._paused = now + SETTLE_S, now
         elif self._result_due is None or not report.commanding or now >= self._result_due:
             if mission.ending:
                 self._close(mission)
-            elif self._result_due is not None:
+            elif self._result_due is not None and now - self._paused >= CANCEL_FOLLOWS_S:
                 self._publish_pause(mission)
 
     def _watch_shadow(self, mission: Mission, shadow: ShadowRobot) -> None:
@@ -175,8 +181,8 @@ class MissionHost:
 
     def _close(self, mission: Mission) -> None:
         assert mission.ending
-        self._child.config.open_mission.unlink(missing_ok=True)
         self._conclude(mission, mission.ending.outcome, mission.ending.reason, mission.ending.report)
+        self._child.config.open_mission.unlink(missing_ok=True)
         self._link.close_mission(mission.ending.outcome)
         self._mission = self._shadow = None
 
@@ -192,9 +198,7 @@ class MissionHost:
     def _save(self, mission: Mission, *, durable: bool = False) -> None:
         """A shadow mission is never kept: taken up again, it would be a real one."""
         self._saved = time.monotonic()
-        if mission.ending:
-            self._child.config.open_mission.unlink(missing_ok=True)
-        elif not self._shadow:
+        if not (self._shadow or mission.ending):
             stored = self._facts(mission) | {"has_policy": self._has_policy, "mission": mission.save()}
             keeping.keep(self._child.config.open_mission, stored, durable=durable)
 

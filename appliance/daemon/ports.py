@@ -73,6 +73,8 @@ class DaemonRobot(DaemonSenses):
     def request(self, verb: Verb, stamp: Stamp | None = None) -> str:
         """Returns the refusal, if there is one."""
         refusal: str | None = mailbox.ask(self._control, Request(verb, stamp), CONTROL_PATIENCE_S)
+        if refusal is None and verb is Verb.RUN:
+            self.hold()  # Or it might still be carried out.
         return "Control did not answer." if refusal is None else refusal
 
 

@@ -79,6 +79,10 @@ class Client:
         mission = {"instruction": instruction, "shadow": shadow, "wait": True}
         return self._lines("POST", "/v1/missions", self._stamped() | mission)
 
+    def cancel(self, mission_id: str) -> Document:
+        """That mission and no other."""
+        return self._one("POST", f"/v1/missions/{mission_id}/cancel", {})
+
     def attend_mission(self, mission_id: str) -> Iterator[Document]:
         """As `run_mission`, for one that has been started."""
         return self._lines("POST", f"/v1/missions/{mission_id}/attend", {})

@@ -43,6 +43,10 @@ class RobotLink:
     def is_up(self, now_ns: int) -> bool:
         return self._end.is_up(now_ns)
 
+    def unheard_s(self, now_ns: int) -> float:
+        """The age of the newest stamp that the planner has echoed."""
+        return self._end.unheard_s(now_ns)
+
     def open_mission(self, briefing: Briefing) -> None:
         self._end.open_mission(briefing)
 

@@ -17,6 +17,7 @@ from appliance.link.stream import Inbox, Outbox
 
 HEARTBEAT_NS = 100_000_000
 MAX_AGE_NS = 2_000_000_000
+_NEVER_S = 1e6
 _MAX_BACKLOG_PIECES = 4096  # A planner that reads no answers is not listened to either.
 
 _TOO_LATE = "The link to the robot dropped or lagged, so this call came too late. It did not run, and nothing moved."
@@ -66,6 +67,9 @@ class RobotEnd:
 
     def is_up(self, now_ns: int) -> bool:
         return self._echo_ns is not None and _is_young(self._echo_ns, now_ns)
+
+    def unheard_s(self, now_ns: int) -> float:
+        return _NEVER_S if self._echo_ns is None else (now_ns - self._echo_ns) / 1e9
 
     def open_mission(self, briefing: Briefing) -> None:
         self._mission = _Mission(briefing)

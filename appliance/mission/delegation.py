@@ -126,7 +126,7 @@ class Driver:
 
     def _tick(self, step_s: float) -> Halt | None:
         situation, delegation = self._situation, self._delegation
-        halt = self._motion.poll(situation.link_up)
+        halt = self._motion.poll(situation.unheard_s)
         arriving = self._arrival_streak >= ARRIVAL_STREAK
         if arriving and (halt.blocked_by if halt else self._motion.arrived or situation.shadow):
             return ARRIVED

@@ -76,13 +76,9 @@ class Mission:
         if settings.retreat_after_s and not shadow:
             threads.retreat.start("watching the link", watch_link(situation, threads.retreat, settings.retreat_after_s))
 
-    @property
-    def link_up(self) -> bool:
-        return self._situation.link_up
-
-    @link_up.setter
-    def link_up(self, up: bool) -> None:
-        self._situation.link_up = up
+    def note_link(self, unheard_s: float) -> None:
+        """How long ago the planner was last known to be there."""
+        self._situation.unheard_s = unheard_s
 
     @property
     def walked_m(self) -> float:

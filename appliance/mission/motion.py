@@ -43,7 +43,7 @@ class Motion:
         self._sections: list[Path] = []
         self._path_id = 0
         self._predicted = False
-        self._link_up = True
+        self._unheard_s = 0.0
         self._ordered = False
         self._halt: Halt | None = None
         self._waited_s = 0.0
@@ -62,13 +62,13 @@ class Motion:
             self._send(report)
         return True
 
-    def poll(self, link_up: bool = True) -> Halt | None:
+    def poll(self, unheard_s: float = 0.0) -> Halt | None:
         """Call on every tick: this is the holder's heartbeat. Once it has returned a halt, the robot is let go of."""
         if self._halt:
             return self._halt
         report, now_ns = self._robot.report(), self._robot.now_ns()
         step_s, self._polled_ns = (now_ns - self._polled_ns) / 1e9, now_ns
-        self._link_up = link_up
+        self._unheard_s = unheard_s
         self._track_grant(report)
         self._waited_s = 0.0 if self.grant else self._waited_s + step_s
         if report.mode is not Mode.RUNNING or self._waited_s >= INTERRUPTED_AFTER_S:
@@ -129,7 +129,7 @@ class Motion:
         path = self._sections[0] if self._sections else None
         order = Order(self._holder, report.stamp, self._budget, (Action.WALK, Action.TURN), self.grant, self._path_id)
         self._ordered = True
-        self._robot.order(order._replace(path=path, link_up=self._link_up, retreating=self._retreating))
+        self._robot.order(order._replace(path=path, unheard_s=self._unheard_s, retreating=self._retreating))
 
 
 def _side(requested: Twist) -> str:

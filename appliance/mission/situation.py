@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from appliance.control.orders import Budget
+from appliance.link.robot_end import MAX_AGE_NS
 from appliance.mission.compass import bearing_deg, map_xy
 from appliance.mission.memory import STEP_M, RouteMemory
 from appliance.mission.motion import Motion
@@ -54,13 +55,17 @@ class Situation:
     tally: Tally = field(default_factory=Tally)
     observed: ObservedMap = field(default_factory=ObservedMap)
     notices: list[str] = field(default_factory=list)  # What the planner has yet to be told.
-    link_up: bool = True
+    unheard_s: float = 0.0  # Since the planner was last known to be there.
     retreating: bool = False
     frame_began_ns: int = 0  # Grids and views from before then lie in a frame of odometry that is void.
     upset: Halt | None = None  # The last event that outdated the planner's plans. Compared by identity.
     veto: Halt | None = None  # Set if the running call was planned before that event.
     motion: Motion | None = None  # The newest.
     stepped_back_from: list[Pose] = field(default_factory=list)  # In that motion.
+
+    @property
+    def link_up(self) -> bool:
+        return self.unheard_s < MAX_AGE_NS / 1e9
 
     @property
     def pose(self) -> Pose:

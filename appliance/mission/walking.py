@@ -100,7 +100,7 @@ class Walker:
         motion.follow(Path(line.points, final_yaw, backwards))
         along_m, look_at_s = 0.0, 0.0
         headway_from, headway_s = situation.pose, situation.spent.seconds
-        while not (halt := motion.poll(situation.link_up)):
+        while not (halt := motion.poll(situation.unheard_s)):
             now_s, here = situation.spent.seconds, situation.pose
             along_m = _progress_m(line, along_m, here)
             if motion.arrived:
@@ -136,7 +136,7 @@ class Walker:
         for path in paths:
             start = situation.pose
             motion.follow(path)
-            while not (halt := motion.poll(situation.link_up)) and not motion.arrived:
+            while not (halt := motion.poll(situation.unheard_s)) and not motion.arrived:
                 if situation.pose.distance_to(start) > STRAYED_M:
                     return OFF_COURSE
                 if motion.held_s > patience_s:

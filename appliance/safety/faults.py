@@ -83,8 +83,8 @@ _LATCHED = {
     Code.NOT_AT_REST: ("The robot kept moving after it was told to stop.", "Stop it with the hand remote, now."),
     Code.ODOMETRY_JUMP: ("Odometry jumped, so the mission's places are void.", _RECOVER),
     Code.BATTERY_CRITICAL: (
-        "The battery is nearly empty. An armed robot gets down by itself.",
-        "If it still stands, lower it with the hand remote. Change the battery.",
+        "The battery is nearly empty.",
+        "If the robot has not got down by itself, lower it or hang it in its harness. Change the battery.",
     ),
     Code.UNCLEAN_EXIT: ("The daemon ended without warning while it was armed.", _READ_LOG),
     Code.CONTROL_LOST: ("The control process died or hung.", _READ_LOG),

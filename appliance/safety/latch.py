@@ -6,7 +6,7 @@
        '---clear--- LATCHED <--- a latching fault, from anywhere
 
 Only RUNNING allows walking, and only DISARMED allows standing up and sitting down. A step towards motion must echo a
-fresh stamp that is newer than the last step away from it, so no late or repeated request undoes a stop. A step away
+fresh stamp that is no older than the last step away from it, so no late or repeated request undoes a stop. A step away
 needs nothing.
 """
 
@@ -86,7 +86,7 @@ class Latch:
         source, target = _TOWARDS_MOTION[verb]
         if stamp is None or not stamp.is_fresh(now, REQUEST_LIFETIME_NS):
             return "The request came too late."
-        if stamp.ns <= self.halted_ns:
+        if stamp.ns < self.halted_ns:
             return "A stop came after the request was made."
         if self.mode is not source:
             return f"The daemon is {self.mode}."

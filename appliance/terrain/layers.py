@@ -34,6 +34,7 @@ class Layers(NamedTuple):
     vacated: NDArray[np.uint8]  # Marks that they have cleared,
     vacated_m: NDArray[np.float32]  # and the z of the highest.
     open_sweeps: NDArray[np.uint8]  # Sweeps in which this was ground with nothing on it, up to a cap.
+    inherited: NDArray[np.uint8]  # What blocked it before this mapper began, until its floor is seen.
 
     @classmethod
     def blank(cls) -> "Layers":
@@ -56,6 +57,7 @@ class Layers(NamedTuple):
             vacated=zeros(np.uint8),
             vacated_m=zeros(np.float32),
             open_sweeps=zeros(np.uint8),
+            inherited=zeros(np.uint8),
         )
 
     def shifted(self, dx: int, dy: int) -> "Layers":

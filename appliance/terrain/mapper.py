@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from appliance.terrain import departures, floor, marks, patches, sight, stairs
 from appliance.terrain.compiling import kernel
 from appliance.terrain.grid import Cell, Grid
+from appliance.terrain.keepsake import Keepsake
 from appliance.terrain.layers import RESOLUTION_M, SIZE, Layers
 from appliance.terrain.self_mask import SelfMask
 from firmware_bridge.bodies import GO2, Body
@@ -40,12 +41,13 @@ class _Sweep(NamedTuple):
 class Mapper:
     """Not thread-safe. Each grid that it hands out is a snapshot of its own."""
 
-    def __init__(self, body: Body, mask: SelfMask | None = None) -> None:
+    def __init__(self, body: Body, mask: SelfMask | None = None, keepsake: Keepsake | None = None) -> None:
         mask = mask or SelfMask()
         self._body = body = mask.on(body)
         self._half = (body.length_m / 2, body.width_m / 2)
         self._hidden, self._view = mask.hidden(), sight.view_cone(body)
         self._layers = Layers.blank()
+        self._keepsake = keepsake
         self._marks = marks.blank()
         self._corner = (0, 0)  # The window's cell [0, 0], counted in the odometry frame.
         self._fingerprints: deque[int] = deque(maxlen=_REMEMBERED_CLOUDS)
@@ -93,6 +95,8 @@ class Mapper:
         if corner != self._corner or self._sweeps == 0:
             self._layers = self._layers.shifted(corner[0] - self._corner[0], corner[1] - self._corner[1])
             self._trace(sweep)
+        if self._last is None and self._keepsake and self._keepsake.fits(cloud.state.pose):
+            self._layers.inherited[:] = self._keepsake.in_window(corner)
         self._corner, self._last = corner, cloud
         self._sweeps += 1
         self._weigh(sweep, sight.attitude(cloud.state))
@@ -175,6 +179,9 @@ class Mapper:
         cells[drops] = Cell.DROP
         cells[obstacles] = Cell.OBSTACLE
         cells[stairs.find(ground, heights_m)] = Cell.STAIRS
+        layers.inherited[surface.found & (layers.returns > 1) & ~obstacles] = 0
+        unconfirmed = (layers.inherited > 0) & (cells <= Cell.GROUND.value)
+        cells[unconfirmed], heights_m[unconfirmed] = layers.inherited[unconfirmed], np.nan
         origin = (self._corner[0] * RESOLUTION_M, self._corner[1] * RESOLUTION_M)
         return Grid(stamp_ns, origin, RESOLUTION_M, cells, heights_m.astype(np.float16))
 

@@ -29,7 +29,7 @@ from firmware_bridge.interfaces import Condition
 KB = 1024
 MB = 1024 * KB
 
-ROSTER = Channel("roster", typed(Roster), 4 * KB)  # watchdog
+ROSTER = Channel("roster", typed(Roster), 64 * KB)  # watchdog
 REPORT = Channel("report", typed(Report), 4 * KB)  # control
 VELOCITY = Channel("velocity", typed(Velocity), KB, wakes=True)  # control
 POSTURES = Channel("postures", typed(PostureOrder), KB)  # control

@@ -26,7 +26,8 @@ class Stand:
         self.floor = drawn()
         self.heard = []  # By the robot, one for each tick; None is silence.
         self.postures = []
-        self.obeys = self.has_odometry = self.has_lidar = self.holder_lives = self.link_up = True
+        self.obeys = self.has_odometry = self.has_lidar = self.holder_lives = True
+        self.link_cut_ns = None
         self.frozen = None
         self.path, self.budget, self.permissions = None, AMPLE, (Action.WALK, Action.TURN)
         self._grid_ns = 0
@@ -95,7 +96,8 @@ class Stand:
 
     def order(self):
         report = self.report
-        return Order("test", report.stamp, self.budget, self.permissions, report.grant, 1, self.path, self.link_up)
+        unheard_s = (self.now_ns - (self.link_cut_ns or self.now_ns)) / 1e9
+        return Order("test", report.stamp, self.budget, self.permissions, report.grant, 1, self.path, unheard_s)
 
     def _mandate(self):
         return Mandate(self.order()) if self.path and self.holder_lives else None

@@ -100,11 +100,11 @@ def test_each_budget_holds_when_odometry_lies(budget, path):
 
 def test_without_the_link_it_walks_at_most_a_metre_and_resumes_when_it_is_back():
     stand = Stand().walk()
-    lost_at, stand.link_up = stand.pose.x, False
+    lost_at, stand.link_cut_ns = stand.pose.x, stand.now_ns
     stand.run_for(4)
     assert 0.5 < stand.pose.x - lost_at <= 1.0
     assert stand.report.faults == (Code.LINK_LOST,)
-    stand.link_up = True
+    stand.link_cut_ns = None
     assert not moves(stand.run_for(0.95))
     assert moves(stand.run_for(0.5))
 

@@ -35,11 +35,12 @@ def test_three_legs_in_a_real_office(shared, tmp_path, robot):
     assert all(min(Image.open(result[picture]).size) > 200 for picture in ("map", "final_views"))
 
 
-def test_told_to_walk_through_a_wall_it_stops_short_and_says_why(tmp_path):
-    result = demo(tmp_path, "--start", 1.5, 2, 180, "--instruction", "walk forward 5 m", expect=1)
+def test_told_to_walk_through_a_wall_it_stops_short_and_says_why(shared, tmp_path):
+    facing_a_wall = in_the_office(shared, HALL._replace(yaw=0.0))
+    result = demo(tmp_path, *facing_a_wall, "--instruction", "walk forward 5 m", expect=1)
     assert (result["outcome"], result["contacts"]) == ("failed", 0)
     assert "obstacle" in result["reason"] + result["report"]
-    assert 0.3 < result["walked_m"] < 1.2
+    assert 0.8 < result["walked_m"] < 1.7
 
 
 def test_free_text_runs_the_vla_in_closed_loop(shared, tmp_path):

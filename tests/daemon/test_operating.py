@@ -1,6 +1,8 @@
 """The operator's commands, against the real daemon and a simulator."""
 
+import contextlib
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -72,6 +74,30 @@ def test_typing_stop_is_a_stop(rig):
     rig.wait_for_motion()
     rig.navd("mission", " Stop! ")
     assert rig.faults() == ["estop"]
+
+
+def test_a_stop_is_found_behind_its_options(rig):
+    navd("--config", rig.config_file, "STOP")
+    assert rig.faults() == ["estop"]
+
+
+def test_a_resume_that_was_reported_as_failed_never_runs(rig):
+    rig.client.start_mission(SPIN)
+    rig.wait_for_motion()
+    rig.client.act("disarm")
+    rig.client.act("arm")
+    rig.wait_for_rest()
+    pid, heard = rig.status()["processes"]["mission"], rig.truth().heard.moves
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        with pytest.raises(NavdError, match="did not answer"):
+            rig.client.act("resume")
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+    for _ in range(3):
+        rig.wait_for_rest()
+    assert (rig.status()["state"], rig.truth().heard.moves) == ("paused", heard)
 
 
 def test_stop_loads_no_large_library(rig):

@@ -104,7 +104,7 @@ MUTANTS = [
     *in_file(
         "safety/latch",
         never("A late request is void", "not stamp.is_fresh(now, REQUEST_LIFETIME_NS)", OLD_REQUESTS),
-        never("No request undoes a newer stop", "stamp.ns <= self.halted_ns", "drill replay"),
+        never("No request undoes a newer stop", "stamp.ns < self.halted_ns", "drill replay"),
         never("Each press is a new stop", "cause is Code.ESTOP", OVERTAKEN),
         never(
             "Recovery's steps come in order", "self.mode is not source", f"{STOPS}recovery_takes_three_acts_in_order"

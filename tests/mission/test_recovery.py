@@ -197,20 +197,22 @@ def test_a_save_is_bounded():
 
 
 def lose_link(rig):
-    """As the link does it: the loss is noticed 2 s late. Returns where the link last worked."""
+    """Returns where the link last worked."""
     last_worked = rig.pose
-    rig.wait(2)
-    rig.mission.link_up = False
+    for tenths in range(21):
+        rig.mission.note_link(tenths / 10)
+        rig.wait(0.1)
+    rig.mission.note_link(60.0)
     return last_worked
 
 
 def test_without_the_link_the_robot_walks_a_metre_holds_and_later_goes_on():
     rig = QuickRig()
     call = walking(rig, 0.5, 4)
-    rig.mission.link_up = False
+    rig.mission.note_link(60.0)
     rig.wait(12)
     assert rig.pose.x < 1.55
-    rig.mission.link_up = True
+    rig.mission.note_link(0.0)
     assert rig.result(call).status["outcome"] == "arrived"
 
 
@@ -220,14 +222,14 @@ def test_if_configured_it_walks_back_once_to_where_the_link_last_worked():
     last_worked = lose_link(rig)
     status = rig.result(call).status
     assert status["outcome"] == "link_lost"
-    assert status["walked_m"] > last_worked.x + 1.5
+    assert status["walked_m"] > last_worked.x + 0.5
     assert last_worked.x - 0.6 < rig.pose.x < last_worked.x
     assert status["you_are_at_xy"][0] == pytest.approx(rig.pose.x, abs=0.1)
     assert abs(rig.pose.yaw) < 0.1
     stood = rig.pose
     rig.wait(6)
     assert rig.pose == stood
-    rig.mission.link_up = True
+    rig.mission.note_link(0.0)
     assert rig.move(0, 0.5)["outcome"] == "arrived"
 
 
@@ -246,12 +248,12 @@ def test_a_stop_ends_a_retreat_for_good():
 
 def test_a_retreat_has_one_bounded_allowance_and_renews_no_other():
     monitor, metres = LinkMonitor(), 0.0
-    while monitor.check(False, 0.01, GO2, retreating=True) is None:
+    while monitor.check(60.0, 0.01, GO2, retreating=True) is None:
         metres += 0.01
         assert metres < RETREAT_WITHOUT_LINK_M
     assert metres > RETREAT_WITHOUT_LINK_M - 0.5
-    assert monitor.check(False, 0.0, GO2) is monitor.check(False, 0.0, GO2, retreating=True) is Code.LINK_LOST
-    assert monitor.check(True, 0.0, GO2) is None
+    assert monitor.check(60.0, 0.0, GO2) is monitor.check(60.0, 0.0, GO2, retreating=True) is Code.LINK_LOST
+    assert monitor.check(0.0, 0.0, GO2) is None
 
 
 def in_shadow(**more):

@@ -130,7 +130,7 @@ def test_when_the_wifi_drops_the_robot_walks_a_bounded_way_holds_and_then_finish
         for _ in range(round(seconds / TICK_S)):
             for call in net.tick()[0]:
                 rig.mission.call(call)
-            rig.mission.link_up = net.is_up
+            rig.mission.note_link(net.robot.unheard_s(net.now_ns))
             for message in rig.mission.tick():
                 net.robot.send(message)
             rig.robot.advance(TICK_S)
@@ -143,11 +143,11 @@ def test_when_the_wifi_drops_the_robot_walks_a_bounded_way_holds_and_then_finish
     list(run(1))
     net.down.is_stalled = net.up.is_stalled = True
     net.planner.send(ToolCall(call_id="in the backlog", turn=2, name="navigate_relative", arguments=arguments))
-    lost_at = next(rig.pose for _ in run(3) if not net.is_up)
-    list(run(6))
+    lost_at = rig.pose
+    list(run(8))
     held_at = rig.pose
     list(run(2))
-    assert lost_at.distance_to(held_at) < 1.3 and rig.pose.distance_to(held_at) < 0.02
+    assert lost_at.distance_to(held_at) <= 1.0 and rig.pose.distance_to(held_at) < 0.02
 
     net.down.is_stalled = net.up.is_stalled = False
     next(True for _ in run(30) if len(net.at_planner) == 3)

@@ -43,8 +43,7 @@ def _one_sweep_ms(body: Body) -> float:
 
 
 def _one_metre_ms(body: Body) -> float:
-    """The link counts as lost after 2 s, and the robot may then walk 1 m."""
-    return 2000 + 1000 / body.max_forward_mps
+    return 1000 / body.max_forward_mps
 
 
 def _estop(name: str, what: str, cause: Cause, target_ms: float = 50, needs: Needs = Needs()) -> Drill:  # noqa: B008

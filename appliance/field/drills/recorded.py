@@ -4,7 +4,6 @@ from pathlib import Path
 
 from appliance.field.drills.stage import Mishap
 from appliance.field.drills.track import Fix, Track, Word
-from appliance.link.robot_end import MAX_AGE_NS
 from appliance.recording import entries
 from appliance.recording.reader import Recorded, read_messages
 from appliance.recording.sensors import decode_pose
@@ -33,7 +32,7 @@ class Recording:
             signs = [stamp_ns for stamp_ns in signs if stamp_ns >= asked_ns]
         elif mishap is Mishap.PLANNER_LINK:
             orders = [(tick.stamp_ns, (tick.content["inputs"]["mandate"] or {}).get("order")) for tick in ticks]
-            signs = [stamp_ns - MAX_AGE_NS for stamp_ns, order in orders if order and not order["link_up"]]
+            signs = [stamp_ns - round(order["unheard_s"] * 1e9) for stamp_ns, order in orders if order][-1:]
         elif mishap is Mishap.ROBOT_LINK:
             signs = [state.stamp_ns for state in self._messages[entries.BODY] if state.stamp_ns <= zero_ns][-1:]
         else:  # The sweep that the gate was going by when it gave zero.

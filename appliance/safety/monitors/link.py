@@ -11,20 +11,18 @@ RETREAT_WITHOUT_LINK_M = 5.0
 
 @dataclass
 class LinkMonitor:
-    """Each allowance is for the whole outage, however many orders and grants share it."""
+    """Each allowance counts from when the planner was last heard, however many orders and grants share it."""
 
     walked_m: float = 0.0
     retreated_m: float = 0.0
 
-    def check(self, link_up: bool, step_m: float, body: Body, retreating: bool = False) -> Code | None:
-        if link_up:
-            self.walked_m = self.retreated_m = 0.0
-        elif retreating:
-            self.walked_m = WALK_WITHOUT_LINK_M  # After a retreat nothing else walks.
-            self.retreated_m += step_m
-        else:
-            self.walked_m += step_m
-        left_m = RETREAT_WITHOUT_LINK_M - self.retreated_m if retreating else WALK_WITHOUT_LINK_M - self.walked_m
+    def check(self, unheard_s: float, step_m: float, body: Body, retreating: bool = False) -> Code | None:
         speed = body.max_forward_mps
+        farthest_m = unheard_s * speed  # Each word from the planner brings this back to almost nothing.
+        self.retreated_m = min(self.retreated_m + step_m * retreating, farthest_m)
+        self.walked_m = min(self.walked_m + step_m, farthest_m)
+        if retreating:
+            self.walked_m = WALK_WITHOUT_LINK_M  # After a retreat nothing else walks.
+        left_m = RETREAT_WITHOUT_LINK_M - self.retreated_m if retreating else WALK_WITHOUT_LINK_M - self.walked_m
         stopping_m = speed * body.reaction_s + speed**2 / (2 * body.braking)
         return Code.LINK_LOST if stopping_m >= left_m else None
