@@ -11,6 +11,7 @@ from appliance.safety.faults import Code
 
 _HALT, _PROCESS_LOST = "/halt", "/process_lost"
 _TOPICS = (entries.TICK, entries.POSE, entries.BODY, entries.CONDITION, _HALT, _PROCESS_LOST)
+_LOSS_NOTED_WITHIN_NS = 100_000_000  # The watchdog brakes first, and notes the loss afterwards.
 
 
 class Recording:
@@ -42,11 +43,13 @@ class Recording:
 
     def _words(self) -> list[Word]:
         """Motion is what control asked for. A zero counts only once the body process or the watchdog has sent it."""
-        lost = self._messages[_PROCESS_LOST]
-        braked = [event for event in lost if event.content["process"] in ("control", "body")]
-        words = [Word(event.stamp_ns, False) for event in braked]
-        words += [Word(halt.content["zero_sent_ns"], False) for halt in self._messages[_HALT]]
-        deaths_ns = [event.stamp_ns for event in braked if event.content["process"] == "body"]
+        zeros_ns = [halt.content["zero_sent_ns"] for halt in self._messages[_HALT]]
+        words = [Word(zero_ns, False) for zero_ns in zeros_ns]
+        deaths_ns = [
+            max((ns for ns in zeros_ns if 0 <= lost.stamp_ns - ns < _LOSS_NOTED_WITHIN_NS), default=lost.stamp_ns)
+            for lost in self._messages[_PROCESS_LOST]
+            if lost.content["process"] == "body"
+        ]
         for tick in self._messages[entries.TICK]:
             if not _moves(tick):
                 deaths_ns = [death_ns for death_ns in deaths_ns if death_ns > tick.stamp_ns]
