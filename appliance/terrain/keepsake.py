@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from appliance.terrain.grid import Cell, Grid
-from appliance.terrain.layers import SIZE
+from appliance.terrain.layers import RESOLUTION_M, SIZE
 from firmware_bridge.geometry import Pose
 
 RADIUS_M = 2.5
@@ -36,6 +36,14 @@ class Keepsake(BaseModel):
         near = found[np.hypot(*(grid.centres(found) - pose.xy).T) < RADIUS_M]
         corner = np.rint(np.divide(grid.origin, grid.resolution_m)).astype(int)
         return cls(pose=pose, cells=np.column_stack([near + corner, grid.cells[tuple(near.T)]]).tolist())
+
+    def moved_to(self, pose: Pose) -> Self:
+        """The same surroundings, for odometry that has jumped and now gives this pose for the same spot."""
+        cells = []
+        for ix, iy, cell in self.cells:
+            x, y, _ = pose.compose(self.pose.relative(Pose((ix + 0.5) * RESOLUTION_M, (iy + 0.5) * RESOLUTION_M)))
+            cells.append((math.floor(x / RESOLUTION_M), math.floor(y / RESOLUTION_M), cell))
+        return type(self)(pose=pose, cells=tuple(cells))
 
     def fits(self, pose: Pose) -> bool:
         """Whether odometry has carried on since. A robot that has rebooted is back at zero."""

@@ -1,5 +1,6 @@
 """Clouds into one rolling grid. `floor` finds the ground, `marks` the obstacles, and `sight` what was never in view."""
 
+import dataclasses
 import math
 from collections import deque
 from typing import NamedTuple
@@ -25,6 +26,9 @@ _REMEMBERED_CLOUDS = 64
 _OFF_CENTRE = 8  # Cells that the robot may walk before the window follows.
 _FARTHEST_M = 1e6
 _JUMP_M, _JUMP_TURN = 0.3, 0.35  # Beyond what the measured motion explains.
+_MOVING = 0.08  # In m/s or rad/s.
+_STOPPED_WITHIN_S = 1.5  # Of losing the LiDAR or the odometry, so a longer gap explains no more.
+_UNMOVED_NS = 1_000_000_000  # After a longer gap, the robot may stand somewhere else altogether.
 
 
 class _Sweep(NamedTuple):
@@ -86,17 +90,26 @@ class Mapper:
         """An empty, repeated or senseless cloud changes nothing, so the grid goes stale and motion stops."""
         if not self._is_news(cloud):
             return
+        if self._grid and self._last and _is_frozen(self._last.state, cloud.state):
+            # Placed by a pose that is out of date, its rays would clear what they never reached. So it can only add.
+            if self._in_window(cloud, self._corner):
+                self._grid = dataclasses.replace(self.glance(cloud) or self._grid, stamp_ns=cloud.stamp_ns)
+            self._fingerprints.append(cloud.fingerprint)
+            return
         self._fingerprints.append(cloud.fingerprint)
         corner = self._corner_around(cloud.state.pose)
         if (sweep := self._in_window(cloud, corner)) is None:
             return
-        if self._last is not None and _has_jumped(self._last, cloud):
+        if self._grid and self._last and _has_jumped(self._last, cloud):
             self._layers, self._sweeps = Layers.blank(), 0
+            if cloud.stamp_ns - self._last.stamp_ns < _UNMOVED_NS:
+                self._keepsake = Keepsake.of(self._grid, self._last.state.pose).moved_to(cloud.state.pose)
         if corner != self._corner or self._sweeps == 0:
             self._layers = self._layers.shifted(corner[0] - self._corner[0], corner[1] - self._corner[1])
             self._trace(sweep)
-        if self._last is None and self._keepsake and self._keepsake.fits(cloud.state.pose):
-            self._layers.inherited[:] = self._keepsake.in_window(corner)
+        keepsake, self._keepsake = self._keepsake, None
+        if keepsake and keepsake.fits(cloud.state.pose):
+            self._layers.inherited[:] = keepsake.in_window(corner)
         self._corner, self._last = corner, cloud
         self._sweeps += 1
         self._weigh(sweep, sight.attitude(cloud.state))
@@ -216,13 +229,20 @@ def _usable(points: NDArray[np.float32], corner_x: float, corner_y: float) -> ND
     return kept[:count]
 
 
+def _is_frozen(before: BodyState, after: BodyState) -> bool:
+    """Odometry that says the robot moves, and has not changed."""
+    is_moving = after.twist.speed > _MOVING or abs(after.twist.yaw_rate) > _MOVING
+    return is_moving and (after.pose, after.twist) == (before.pose, before.twist)
+
+
 def _has_jumped(before: Cloud, after: Cloud) -> bool:
     """After odometry jumps, the old grid would show ground where there are walls."""
-    seconds = max((after.stamp_ns - before.stamp_ns) / 1e9, 0.0)
+    seconds = min(max((after.stamp_ns - before.stamp_ns) / 1e9, 0.0), _STOPPED_WITHIN_S)
+    unseen_s = min(seconds, 0.5)
     old, new = before.state, after.state
     # The squares allow for speeding up and slowing down again, unseen, between the two.
-    walked_m = max(old.twist.speed, new.twist.speed) * seconds + seconds**2
-    turned = max(abs(old.twist.yaw_rate), abs(new.twist.yaw_rate)) * seconds + 2 * seconds**2
+    walked_m = max(old.twist.speed, new.twist.speed) * seconds + unseen_s**2
+    turned = max(abs(old.twist.yaw_rate), abs(new.twist.yaw_rate)) * seconds + unseen_s**2
     return (
         old.pose.distance_to(new.pose) > walked_m + _JUMP_M
         or abs(wrap(new.pose.yaw - old.pose.yaw)) > turned + _JUMP_TURN

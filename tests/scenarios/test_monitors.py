@@ -8,7 +8,7 @@ from appliance.errors import NavdError
 from appliance.safety.faults import Code
 from appliance.safety.fence import Fence
 from appliance.safety.latch import Mode, Verb
-from firmware_bridge.bodies import BODIES, G1
+from firmware_bridge.bodies import BODIES
 from firmware_bridge.geometry import STILL
 from firmware_bridge.interfaces import Stance
 from firmware_bridge.sim import faults
@@ -144,12 +144,6 @@ def test_frozen_odometry_holds_until_it_changes_and_its_catching_up_is_no_jump(b
     assert walk.suffer(faults.OdometryFrozen(), 4) <= 1.1
     assert Code.ODOMETRY_FROZEN in walk.robot.report().faults
     walk.simulator.inject(faults.Clear())
-    if body is G1:  # The map that was drawn from a frozen pose is void, and a G1 cannot see the floor at its feet.
-        assert walk.rig.result(walk.call).status["blocked_by"] == "unseen_ground"
-        walk.robot.disarm()
-        walk.robot.arm()
-        walk.robot.run()
-        walk.call = walk.rig.send("navigate_relative", turn_deg=0, distance_m=3 - walk.rig.pose.x)
     walk.arrives()
     assert not walk.shown & {Code.ODOMETRY_JUMP, Code.NOT_AT_REST, Code.NOT_MOVING}
 

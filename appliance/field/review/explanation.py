@@ -9,7 +9,7 @@ from appliance.recording.reader import read_messages
 
 
 def explain(recording: Path) -> Document:
-    finder, began_ns, facts = StopFinder(), None, {}
+    finder, began_ns, facts = StopFinder(), None, Document()
     for message in read_messages(recording, (*TOPICS, "/mission", "/mission_result")):
         began_ns = began_ns or message.log_time_ns
         finder.take(message)
