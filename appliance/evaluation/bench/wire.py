@@ -57,7 +57,7 @@ def _measure(body: Body, options: Options) -> Iterator[Benchmark]:
         how = "under SCHED_FIFO" if testbed.client.status()["realtime"] else "at normal priority"
         for name, what, once, count in (
             ("stop", "from a stop being sent", trial.stop, trials),
-            ("frozen_stop", "from a stop being sent while the emulator is frozen", trial.frozen_stop, trials // 4 or 1),
+            ("frozen_stop", "from a stop being sent while the emulator is frozen", trial.frozen_stop, trials // 6 or 1),
             ("command", "from the start of the `navd stop` process", trial.command, trials),
             ("obstacle", "from the publishing of the first cloud that shows an obstacle", trial.obstacle, trials),
         ):
@@ -139,7 +139,7 @@ class Trials:
         testbed.rearm_when_able(PATIENCE_S)
         testbed.client.start_mission(instruction)
         testbed.wait_for(self._wire.is_moving, "a move on the wire", PATIENCE_S)
-        time.sleep(random.uniform(0.0, 0.1))
+        time.sleep(random.uniform(0.0, 0.05))  # Anywhere between two moves.
 
     def _send_stop(self) -> None:
         if not all(stopping.stop([self._testbed.runtime])):
