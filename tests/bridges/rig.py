@@ -140,12 +140,6 @@ class Subject(Driver):
         return wait_for(look, what)
 
 
-def emulator_pid(simulator):
-    pid = simulator.process.pid
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return next(int(child) for child in children if b"sim_shim.unitree" in Path(f"/proc/{child}/cmdline").read_bytes())
-
-
 class Peer:
     def __init__(self, process):
         self.process = process
