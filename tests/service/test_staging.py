@@ -149,3 +149,20 @@ def test_old_and_unfinished_releases_go_but_never_the_one_to_roll_back_to(root, 
     (root / "opt/navd/releases/7-dead/venv").mkdir(parents=True)
     third = command("install", "--planner", "--root", root)["release"]
     assert {folder.name for folder in (root / "opt/navd/releases").iterdir()} == {first, third} != {first, second}
+
+
+def test_a_new_configuration_keeps_the_engine_unless_it_names_another_vla(root, tmp_path):
+    command("install", "--engine", engine(tmp_path / "small", "small"), "--root", root)
+    installed, new = root / "etc/navd/navd.toml", tmp_path / "b.toml"
+    bare = '[robot]\nmodel = "g1"\nbridge = "sim"\n'
+
+    def upgraded(text):
+        new.write_text(text)
+        command("upgrade", "--config", new, "--root", root)
+        folder = load_config(installed).policy.engine
+        return folder and (folder / "weights").read_text()
+
+    assert upgraded(bare) == upgraded(installed.read_text()) == "small"
+    engine(tmp_path / "engine", "large")
+    assert upgraded(installed.read_text()) == "large"
+    assert upgraded(f'{bare}[policy]\nurl = "http://127.0.0.1:9"\n') is None

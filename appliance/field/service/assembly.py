@@ -110,6 +110,8 @@ def _add_configuration(release: Release, parts: Parts, before: Release | None, s
         load_config(source)  # It says what is wrong.
         raise
     engine = parts.engine or named_engine
+    if before and parts.config and not parts.engine and _keeps_engine(document, named_engine):
+        engine = installed if (installed := before.config.parent / _ENGINE).is_dir() else engine
     document["state_dir"] = str(locations.SERVICE_STATE)
     if engine:
         _add_engine(etc / _ENGINE, engine.resolve(), before, say)
@@ -118,6 +120,12 @@ def _add_configuration(release: Release, parts: Parts, before: Release | None, s
         if parts.engine:
             policy.pop("url", None)
     write_atomically(release.config, tomlkit.dumps(document).encode())
+
+
+def _keeps_engine(document: tomlkit.TOMLDocument, named: Path | None) -> bool:
+    """Whether a new configuration names no VLA of its own. A copy of the installed one names the release's."""
+    policy = document.get("policy", {})
+    return "url" not in policy and (not named or (policy["engine"] == _ENGINE and not named.exists()))
 
 
 def _read_anchored(file: Path, anchors: bool) -> tuple[tomlkit.TOMLDocument, Path | None]:
