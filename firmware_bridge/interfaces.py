@@ -56,7 +56,7 @@ class Condition(NamedTuple):
     remote_seen: bool = False
     stick_ns: int = 0  # When a stick of the hand remote was last off centre.
     rival_ns: int = 0  # When somebody other than navd last asked the robot to move.
-    deaf: bool = False  # Commands are not reaching the robot, or their replies are overdue.
+    deaf: bool = False  # Commands are not reaching the robot, their replies are overdue, or its sticks cannot be heard.
     hottest_motor_c: float | None = None
     joints: tuple[float, ...] = ()  # Angles, in the vendor's order.
 

@@ -6,7 +6,7 @@ import time
 from firmware_bridge.geometry import STILL, Twist
 from firmware_bridge.interfaces import BodyState, Condition, Posture, Stance
 from firmware_bridge.unitree.pacing import Pacer
-from firmware_bridge.unitree.postures import Transition
+from firmware_bridge.unitree.postures import Squat, Transition
 from firmware_bridge.unitree.rivals import RivalWatch
 from firmware_bridge.unitree.robot import Mode, Robot
 from firmware_bridge.unitree.service import Call, Reply, Service
@@ -14,6 +14,7 @@ from firmware_bridge.unitree.session import Session
 from firmware_bridge.unitree.telemetry import Telemetry
 
 LAST_STOP_S = 2.0  # How long closing may go on, for a stop that the robot has not yet been seen to take.
+MODE_LIFETIME_NS = 1_000_000_000
 _RETRY_S = 0.05
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class UnitreeDrive:
         self._rivals = RivalWatch(self._session, robot)
         self._pacer = Pacer()
         self._answered_mode: Mode | None = None
+        self._squat = Squat(robot.squat_code, robot.body.base_height_m)
         self._transition: Transition | None = None
         self._step_ns = 0
         self._refusals: set[tuple[int, int]] = set()
@@ -38,6 +40,7 @@ class UnitreeDrive:
     def state(self) -> BodyState | None:
         if state := self._telemetry.state():
             self._pacer.state_ns = state.stamp_ns
+            self._squat.hear(state.height_m, state.stamp_ns, self._mode())
         now_ns = time.monotonic_ns()
         self._rivals.look(now_ns)
         for reply in self._service.replies():
@@ -71,8 +74,14 @@ class UnitreeDrive:
         self._session.close()
 
     def _mode(self) -> Mode:
-        unheard = Mode(Stance.UNKNOWN, self._session.trouble or "the robot has not said")
-        return self._telemetry.mode or self._answered_mode or unheard
+        if trouble := self._session.trouble:
+            return Mode(Stance.UNKNOWN, trouble)
+        if not (mode := self._telemetry.mode or self._answered_mode):
+            return Mode(Stance.UNKNOWN, "the robot has not said")
+        heard_ns = self._pacer.state_ns if self._telemetry.mode else self._pacer.answered_ns
+        if time.monotonic_ns() - heard_ns > MODE_LIFETIME_NS:
+            return Mode(Stance.UNKNOWN, "the robot has fallen silent")
+        return self._squat.judge(mode)
 
     def _hear(self, reply: Reply) -> None:
         self._pacer.hear_answer(reply.asked_ns)

@@ -10,10 +10,12 @@ from firmware_bridge import bodies
 from firmware_bridge.geometry import Twist
 from firmware_bridge.interfaces import Posture, Stance
 from firmware_bridge.unitree import topics
+from firmware_bridge.unitree.formats import Message
 from firmware_bridge.unitree.robot import Mode, Robot, VelocityCall, mode_from
 from firmware_bridge.unitree.service import Call, Reply
 
 COMMAND_DURATION_S = 0.5  # Then the robot stops by itself. The SDK's "continuous" move lasts ten days.
+WINDING_ALLOWANCE_C = 35.0  # Unitree's limits are 85 °C for a motor's casing and 120 °C for its winding.
 
 LOCKED_STAND, OLD_WALK, WALK, SQUAT = 4, 200, 500, 706
 FSM = {
@@ -43,6 +45,11 @@ def _move(twist: Twist) -> Call:
     return Call(loco.ROBOT_API_ID_LOCO_SET_VELOCITY, {"velocity": list(twist), "duration": COMMAND_DURATION_S})
 
 
+def _hottest_c(motors: Message) -> float:
+    casing_c, winding_c = motors["temperature"].max(axis=0).tolist()
+    return float(max(casing_c, winding_c - WINDING_ALLOWANCE_C))
+
+
 def _mode(reply: Reply) -> Mode | None:
     if reply.api_id != loco.ROBOT_API_ID_LOCO_GET_FSM_ID:
         return None
@@ -53,6 +60,8 @@ def _mode(reply: Reply) -> Mode | None:
 
 
 def _step(posture: Posture, mode: Mode) -> Sequence[Call]:
+    if mode.stance is Stance.BUSY:  # The toggle would turn a rising robot round.
+        return []
     return [Call(loco.ROBOT_API_ID_LOCO_SET_FSM_ID, {"data": fsm}) for fsm in _STEPS[posture].get(mode.code, ())]
 
 
@@ -64,6 +73,7 @@ G1 = Robot(
     charge_percent=lambda battery: int(battery["soc"]),
     cloud=topics.G1_CLOUD,
     joint_count=29,
+    hottest_c=_hottest_c,
     service=loco.LOCO_SERVICE_NAME,
     move=_move,
     query=Call(loco.ROBOT_API_ID_LOCO_GET_FSM_ID, {}),
@@ -71,4 +81,5 @@ G1 = Robot(
     mode_in_odometry=lambda _: None,
     mode_in_reply=_mode,
     step=_step,
+    squat_code=SQUAT,
 )

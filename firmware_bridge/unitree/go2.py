@@ -76,6 +76,7 @@ GO2 = Robot(
     charge_percent=lambda low_state: int(low_state["bms_state"]["soc"]),
     cloud=topics.GO2_CLOUD,
     joint_count=12,
+    hottest_c=lambda motors: float(motors["temperature"].max()),
     service=sport.SPORT_SERVICE_NAME,
     move=_move,
     query=Call(RPC_API_ID_INTERNAL_API_VERSION, {}),

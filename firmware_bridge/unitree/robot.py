@@ -35,6 +35,7 @@ class Robot:
     charge_percent: Callable[[Message], int]
     cloud: Topic
     joint_count: int
+    hottest_c: Callable[[Message], float]  # From the motors' states, on the scale of a casing's temperature.
 
     service: str
     move: Callable[[Twist], Call]
@@ -44,6 +45,7 @@ class Robot:
     mode_in_reply: Callable[[Reply], Mode | None]
     # The next step from a mode towards a posture: one call, and others to try in turn if the robot refuses it.
     step: Callable[[Posture, Mode], Sequence[Call]]
+    squat_code: int | None = None  # A mode that shows on the way down and up too, so that only the height can tell.
 
 
 def mode_from(table: Mapping[int, tuple[Stance, str]], label: str, code: int) -> Mode:

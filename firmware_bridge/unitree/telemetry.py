@@ -12,6 +12,7 @@ from firmware_bridge.unitree.session import Session
 
 STICK_DEAD_ZONE = 0.05  # Of full travel. A released stick does not rest at exactly zero.
 REMOTE_LIFETIME_NS = 3_000_000_000
+LOW_STATE_LIFETIME_NS = 500_000_000  # Ten messages.
 REMOTE_BYTES = struct.Struct("<4xfff4xf16x")  # After a header and the keys: lx, rx, ry, a trigger, ly.
 
 _LOOK_PERIOD_NS = 8_000_000
@@ -28,7 +29,7 @@ class Telemetry:
         self._battery: float | None = None
         self._joints: tuple[float, ...] = ()
         self._hottest_c: float | None = None
-        self._remote_ns = self._stick_ns = self._looked_ns = 0
+        self._remote_ns = self._stick_ns = self._looked_ns = self._low_state_ns = 0
         self._told = Condition(0, Stance.UNKNOWN)
 
     @property
@@ -49,6 +50,8 @@ class Telemetry:
     def condition(self, mode: Mode, rival_ns: int = 0, deaf: bool = False) -> Condition | None:
         """As of the last `state`, joined with what the side that commands knows."""
         now_ns, told = time.monotonic_ns(), self._told
+        if not deaf and now_ns - self._low_state_ns > LOW_STATE_LIFETIME_NS:  # Blind to the sticks and the heat.
+            mode, deaf = mode._replace(name=f"{mode.name}, but {self._robot.low_state.name} is silent"), True
         changed = (mode.stance, self._stick_ns, rival_ns, deaf) != (
             told.stance,
             told.stick_ns,
@@ -73,7 +76,8 @@ class Telemetry:
     def _read_slow_topics(self, now_ns: int) -> None:
         for low_state, _ in self._low_states.take():
             motors = low_state["motor_state"][: self._robot.joint_count]
-            self._joints, self._hottest_c = tuple(motors["q"].tolist()), float(motors["temperature"].max())
+            self._joints, self._hottest_c = tuple(motors["q"].tolist()), self._robot.hottest_c(motors)
+            self._low_state_ns = now_ns
             if any(remote := low_state["wireless_remote"].tobytes()):
                 self._hear_sticks(REMOTE_BYTES.unpack(remote), now_ns)
         for event, _ in self._remote_events.take():

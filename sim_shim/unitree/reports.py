@@ -16,6 +16,7 @@ from sim_shim.unitree.firmware import Firmware, Go2Firmware
 
 LOW_STATE_HZ = 500
 SLOW_HZ = 20
+WINDING_ABOVE_CASING_C = 30
 _LONGEST_BURST_NS = 200_000_000
 _REMOTE = struct.Struct("<2sHfff4xf16x")  # A header, the keys, lx, rx, ry and ly.
 
@@ -85,7 +86,8 @@ class Reports:
         state, condition, sticks, message = body.state, body.condition, body.sticks, self._low_state
         _fill_imu(message["imu_state"], state.roll, state.pitch, state.pose.yaw)
         message["tick"] = condition.stamp_ns // 10**6 % 2**32
-        message["motor_state"]["temperature"] = max(round(condition.hottest_motor_c or 0), 0)
+        casing_c = max(round(condition.hottest_motor_c or 0), 0)
+        message["motor_state"]["temperature"] = casing_c if self._go2 else (casing_c, casing_c + WINDING_ABOVE_CASING_C)
         remote = _REMOTE.pack(b"\x55\x51", 0, -sticks.left, -sticks.turn_left, 0, sticks.forward)
         message["wireless_remote"] = memoryview(remote) if condition.remote_seen else 0
         self._battery["soc"] = round(100 * (state.battery or 0))

@@ -101,7 +101,7 @@ def be_robot():
     odometry.mode, odometry.position, odometry.imu_state.rpy = 6, [1.0, 2.0, 0.25], [0.125, -0.25, 0.5]
     low_state = default.unitree_go_msg_dds__LowState_() if IS_GO2 else default.unitree_hg_msg_dds__LowState_()
     for index, motor in enumerate(low_state.motor_state):
-        motor.q, motor.temperature = index / 4, 30 + index if IS_GO2 else [30, 30 + index]
+        motor.q, motor.temperature = index / 4, 30 + index if IS_GO2 else [30, 65 + index]
     publishers = [channel.ChannelPublisher(ODOMETRY, go.SportModeState_)]
     publishers += [channel.ChannelPublisher("rt/lf/lowstate", type(low_state))]
     for publisher in publishers:

@@ -4,6 +4,8 @@ import cmath
 import dataclasses
 import math
 import random
+from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,10 +19,11 @@ from firmware_bridge.unitree.arrivals import MAX_DELAY_NS, Arrivals
 from firmware_bridge.unitree.lidar import read_returns
 from firmware_bridge.unitree.odometry import VelocityFrame
 from firmware_bridge.unitree.pacing import Pacer
-from firmware_bridge.unitree.postures import Transition
+from firmware_bridge.unitree.postures import Squat, Transition
 from firmware_bridge.unitree.rivals import asks_to_move
 from firmware_bridge.unitree.robot import mode_from
 from firmware_bridge.unitree.service import Call
+from firmware_bridge.unitree.telemetry import Telemetry
 
 MS = 1_000_000
 WALK = Twist(0.3)
@@ -92,6 +95,49 @@ def test_the_squats_toggle_is_sent_once_and_a_limp_g1_is_left_alone():
     assert calls_on_the_way(g1.G1, g1.FSM, "stand", [706, 706, 706, 500]) == [706]
     assert calls_on_the_way(g1.G1, g1.FSM, "sit", [500, 500, 706, 706]) == [706]
     assert calls_on_the_way(g1.G1, g1.FSM, "sit", [706]) == calls_on_the_way(g1.G1, g1.FSM, "stand", [0, 1, 3]) == []
+
+
+@pytest.mark.parametrize("floor_m", [0.0, -0.6, 2.0])
+def test_a_squat_is_busy_until_it_has_settled_low_and_is_toggled_only_then(floor_m):
+    squat, now_ns = Squat(g1.SQUAT, 0.75), 0
+
+    def after(code, heights_m):
+        nonlocal now_ns
+        for height_m in heights_m:
+            squat.hear(floor_m + height_m, now_ns := now_ns + 100 * MS, mode := mode_from(g1.FSM, "", code))
+        return squat.judge(mode)
+
+    assert after(500, [0.75] * 9).stance is Stance.READY
+    assert after(706, [0.75] * 9).stance is Stance.BUSY
+    stand = Transition("stand", 0, g1.G1.step)
+    assert (sinking := after(706, np.linspace(0.75, 0.4, 12))).stance is Stance.BUSY and not stand.next_call(sinking)
+    assert (down := after(706, [0.4] * 9)).stance is Stance.SITTING and stand.next_call(down)
+    assert (rising := after(706, [0.45])).stance is Stance.BUSY and not stand.next_call(rising)
+    assert not stand.next_call(down)
+
+
+def test_a_robot_that_stands_is_at_most_told_to_balance():
+    assert calls_on_the_way(go2.GO2, go2.MODES, "stand", [0]) == [1002]
+    assert calls_on_the_way(g1.G1, g1.FSM, "stand", [200, 500, 501]) == []
+
+
+@pytest.mark.parametrize(("casing_c", "winding_c", "hottest_c"), [(60, 90, 60), (60, 116, 81), (81, 90, 81)])
+def test_a_g1s_casing_and_winding_each_have_their_own_limit(casing_c, winding_c, hottest_c):
+    motors = topics.HG_LOW_STATE.blank()["motor_state"]
+    motors["temperature"][3] = casing_c, winding_c
+    assert g1.G1.hottest_c(motors) == hottest_c
+
+
+def test_a_robot_whose_low_state_falls_silent_counts_as_deaf(monkeypatch):
+    clock, waiting = SimpleNamespace(ns=10**12), {g1.G1.low_state.name: [(topics.HG_LOW_STATE.blank(), 0)]}
+    monkeypatch.setattr("time.monotonic_ns", lambda: clock.ns)
+    session = SimpleNamespace(reader=lambda topic, _=1: SimpleNamespace(take=lambda: waiting.pop(topic.name, [])))
+    with closing(Telemetry(session, g1.G1)) as telemetry:
+        for deaf in (False, False, True):
+            telemetry.state()
+            condition = telemetry.condition(mode_from(g1.FSM, "FSM", 500))
+            assert condition.deaf == ("lowstate is silent" in condition.mode) == deaf
+            clock.ns += 300 * MS
 
 
 def test_a_go2_is_unlocked_after_it_has_risen():

@@ -48,6 +48,10 @@ def test_a_drive_waits_for_its_interface_says_so_and_follows_it_to_a_new_address
         with sdk_peer("robot", "go2"):
             driver.until(lambda: driver.condition.deaf, "the first robot to be missed")
             driver.until_listening()
+        driver.until(lambda: "fallen silent" in driver.condition.mode, "the stance to go stale")
+        assert driver.condition.stance is Stance.UNKNOWN
+        ip("link set lo down")
+        driver.until(lambda: "is down" in driver.condition.mode, "why")
     assert sum("no network interface" in message for message in caplog.messages) == 1
 
 
