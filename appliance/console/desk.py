@@ -15,6 +15,7 @@ from appliance.control.ticks import Request
 from appliance.errors import NavdError
 from appliance.field.calibration.stored import Calibration
 from appliance.field.doctor.check import Blocks
+from appliance.field.doctor.robot import stance_text
 from appliance.ipc import mailbox, stopping
 from appliance.ipc.bus import Bus
 from appliance.mission.instructions import check_instruction
@@ -24,6 +25,7 @@ from appliance.safety.authority import Stamp
 from appliance.safety.faults import FAULTS, Code
 from appliance.safety.latch import Verb
 from appliance.safety.limits import Profile
+from appliance.safety.monitors.platform import readiness
 from appliance.topics.messages import Document, MissionRequest
 from firmware_bridge.interfaces import Posture, Stance
 
@@ -106,7 +108,12 @@ class Desk:
         self._require(posture, "disarmed")
         if posture == "sit" and self._is_under_sonic:
             raise NavdError("Cannot sit under SONIC.", "The robot stands.", "Hang it in its harness, then end SONIC.")
-        if not is_there():
+        if not await _until(self._is_robot_answering):
+            _, message, remedy = FAULTS[Code.UNRESPONSIVE]
+            condition = self.board.condition.latest()
+            stance = stance_text(condition) if condition else Stance.UNKNOWN
+            raise NavdError(f"Cannot {posture}. {message}", f"Its stance is {stance}.", remedy)
+        if posture == "stand" or not is_there():  # A Go2 that stands idle reads as ready, and has yet to balance.
             await self._ask(posture, "control", Request(Verb(posture), stamp))
         if not await _until(is_there, POSTURE_S):
             stance = self.board.document()["stance"] or "unknown"
@@ -171,6 +178,9 @@ class Desk:
     def _is_open(self, mission_id: str) -> bool:
         mission = self.board.mission.open
         return mission is not None and mission["id"] == mission_id
+
+    def _is_robot_answering(self) -> bool:
+        return Code.UNRESPONSIVE not in readiness(self.board.condition.latest(), False, time.monotonic_ns())
 
     def _has_settled(self) -> bool:
         """A fault that is just clearing, or a process that is just restarting, is worth a short wait."""

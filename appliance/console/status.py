@@ -87,7 +87,7 @@ class Board:
 
     def _describe(self, code: Code) -> dict[str, str]:
         fault, condition = describe(code), self.condition.latest()
-        if condition and code in (Code.WRONG_MODE, Code.MODE_CHANGED, Code.NOT_MOVING):
+        if condition and code in (Code.WRONG_MODE, Code.MODE_CHANGED, Code.NOT_MOVING, Code.UNRESPONSIVE):
             fault["message"] += f" Its stance is {stance_text(condition)}."
         return fault
 
