@@ -4,6 +4,9 @@ It lives in the mission process, and the real controller stays disarmed and hear
 """
 
 import time
+from dataclasses import replace
+
+import numpy as np
 
 from appliance.control.controller import Controller
 from appliance.control.orders import Order, Report
@@ -12,7 +15,11 @@ from appliance.daemon.child import Child
 from appliance.daemon.ports import DaemonSenses
 from appliance.safety.fence import Fence
 from appliance.safety.latch import Latch, Mode
+from appliance.terrain.grid import Cell, Grid
+from appliance.terrain.sight import SIGHTS
 from appliance.topics import channels
+from firmware_bridge.bodies import Body
+from firmware_bridge.interfaces import BodyState
 
 
 class ShadowRobot(DaemonSenses):
@@ -20,6 +27,9 @@ class ShadowRobot(DaemonSenses):
         super().__init__(child)
         self._journal = child.journal
         self._states = child.bus.reader(channels.BODY)
+        self._start: BodyState | None = None
+        self._real_grid: Grid | None = None
+        self._grid: Grid | None = None
         self._mandate: Mandate | None = None
         fence = Fence(child.config.geofence.outline) if child.config.geofence else None
         self._controller = Controller(self.body, epoch=0, fence=fence, shadow=True, latch=Latch(Mode.RUNNING))
@@ -29,6 +39,11 @@ class ShadowRobot(DaemonSenses):
         report = self._report = self._tick()
         asked, sent = report.requested._asdict(), report.sent._asdict()
         self._journal("shadow", {"requested": asked, "would_send": sent, "reason": report.reason})
+
+    def terrain(self) -> Grid | None:
+        if self._start and (grid := super().terrain()) is not self._real_grid:
+            self._real_grid, self._grid = grid, grid and _as_if_armed(grid, self._start, self.body)
+        return self._grid
 
     def report(self) -> Report:
         return self._report
@@ -41,5 +56,16 @@ class ShadowRobot(DaemonSenses):
 
     def _tick(self) -> Report:
         mandate, self._mandate = self._mandate, None
-        state, grid = self._states.news(), self.terrain()
-        return self._controller.tick(Inputs(time.monotonic_ns(), state, mandate), grid).report
+        state = self._states.news()
+        self._start = self._start or state
+        return self._controller.tick(Inputs(time.monotonic_ns(), state, mandate), self.terrain()).report
+
+
+def _as_if_armed(grid: Grid, start: BodyState, body: Body) -> Grid:
+    """A copy in which the blind ring is floor. Only `arm` may say so of the real grid, which a robot walks on."""
+    unseen = np.argwhere(grid.cells == Cell.UNKNOWN)
+    distances_m = np.linalg.norm(grid.centres(unseen) - start.pose.xy, axis=1)
+    ring = tuple(unseen[distances_m <= SIGHTS[body.name].blind_radius_m].T)
+    cells, heights_m = grid.cells.copy(), grid.heights_m.copy()
+    cells[ring], heights_m[ring] = Cell.GROUND, start.height_m - body.base_height_m
+    return replace(grid, cells=cells, heights_m=heights_m)
