@@ -55,9 +55,10 @@ class Calibrator:
         }
 
     def checks(self, is_standing: bool, blocks: Blocks) -> list[Check]:
+        is_calibrated = self.calibration.stood_at is not None
         return [
             mount.calibration(self.calibration, self._trouble, self._config.cameras),
-            mount.mount(self._clouds.recent(CLOUDS_JUDGED), self.body, is_standing, blocks),
+            mount.mount(self._clouds.recent(CLOUDS_JUDGED), self.body, is_standing, blocks, is_calibrated),
         ]
 
     async def adopt(self, calibration: Calibration, governor: Governor) -> None:

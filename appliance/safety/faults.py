@@ -129,7 +129,10 @@ _HANDBACK = {
 }
 _ADVISORY = {
     Code.BATTERY_LOW: ("The battery is low.", "Plan to change it."),
-    Code.BATTERY_RESERVE: ("The battery is too low for a new mission.", "Change the battery."),
+    Code.BATTERY_RESERVE: (
+        "The battery is too low for a new mission. Under 7% it is critical, and `arm` and `stand` are refused too.",
+        "Change the battery.",
+    ),
     Code.MOTOR_WARM: ("A motor is getting hot.", "Let the robot rest, with `navd sit`, after this mission."),
 }
 

@@ -100,6 +100,13 @@ def test_a_bump_is_noticed_and_scenery_is_not_taken_for_one(body, fault, verdict
     assert (None if check.ok else check.blocks) == verdict, check.message
 
 
+def test_a_lidar_that_was_never_calibrated_is_not_said_to_have_been_bumped():
+    simulator = Simulator(FLAT, GO2)
+    simulator.inject(faults.LidarBumped(pitch_deg=5))
+    check = doctor.mount(stand(simulator, 0.7)[-6:], GO2, True, Blocks.ARM, is_calibrated=False)
+    assert "not calibrated yet" in check.message and "navd calibrate" in check.remedy and check.blocks is Blocks.ARM
+
+
 @pytest.mark.parametrize("yaw_deg", [25, -120, 180])
 def test_one_step_shows_a_lidar_that_is_far_out(yaw_deg):
     simulator = Simulator(FLAT, G1)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from appliance.field.doctor.check import Blocks, Check, failed, passed
 from firmware_bridge.cameras.rig import Rig
 from firmware_bridge.cameras.training import differences
+from firmware_bridge.interfaces import NOT_FITTED
 
 
 def planner(name: str, trouble: str, round_trip_s: float | None) -> Check:
@@ -24,8 +25,8 @@ def engine(configured: bool, name: str | None, failure: str | None) -> Check:
 
 
 def cameras(rig: Rig, troubles: Mapping[str, str], has_vla: bool) -> list[Check]:
-    if troubles:
-        message = f"{'; '.join(troubles.values()).rstrip('.')}."
+    if failures := [trouble for trouble in troubles.values() if trouble != NOT_FITTED]:
+        message = f"{'; '.join(failures).rstrip('.')}."
         working = failed("cameras", message, "Check the cables, then look with `navd cameras`.", Blocks.VLA)
     elif not rig.views and has_vla:
         working = failed("cameras", "No camera is fitted.", "Add a [cameras] table.", Blocks.VLA)

@@ -15,7 +15,7 @@ MAX_TILT = math.radians(3)
 MAX_HEIGHT_M = 0.07
 
 
-def mount(clouds: Sequence[Cloud], body: Body, is_standing: bool, blocks: Blocks) -> Check:
+def mount(clouds: Sequence[Cloud], body: Body, is_standing: bool, blocks: Blocks, is_calibrated: bool = True) -> Check:
     """The floor shows roll, pitch and height. A turn about the vertical shows only on a calibration walk."""
     if not (clouds and is_standing):
         return passed("mount", "Not judged: that needs clouds from a robot that stands.")
@@ -32,7 +32,10 @@ def mount(clouds: Sequence[Cloud], body: Body, is_standing: bool, blocks: Blocks
     if (excess := max(tilt / MAX_TILT, height_m / MAX_HEIGHT_M)) <= 0.5:
         return passed("mount", figures)
     remedy = "Check its bracket, stand the robot on level floor, and run `navd calibrate` while disarmed."
-    return failed("mount", f"{figures} It may have been bumped.", remedy, blocks if excess > 1 else Blocks.NOTHING)
+    cause = "It may have been bumped."
+    if not is_calibrated:
+        cause, remedy = "It is not calibrated yet.", "Stand the robot on level floor, and run `navd calibrate`."
+    return failed("mount", f"{figures} {cause}", remedy, blocks if excess > 1 else Blocks.NOTHING)
 
 
 def calibration(known: Calibration, trouble: str, rig: RigSettings) -> Check:
