@@ -11,6 +11,7 @@ import time
 from appliance.locations import Runtime
 from appliance.storage import write_atomically
 from firmware_bridge.bridges import open_bridge
+from firmware_bridge.interfaces import Drive
 from firmware_bridge.settings import RobotSettings
 
 BRAKING_S = 2.0
@@ -35,9 +36,19 @@ def brake_if_left_moving(runtime: Runtime) -> bool:
     if not runtime.driving_note.exists():
         return False
     robot = RobotSettings.model_validate_json(runtime.driving_note.read_bytes())
-    with contextlib.closing(open_bridge(robot).brake()) as brake:
-        until = time.monotonic() + BRAKING_S
-        while time.monotonic() < until:
+    bridge = open_bridge(robot)
+    with contextlib.ExitStack() as stack:
+        brake = stack.enter_context(contextlib.closing(bridge.brake()))
+        brake.stop()
+        # Only listened to. Under SONIC it would take the brake's port, and there the sticks drive nothing.
+        drive = None if robot.bridge == "sonic" else stack.enter_context(contextlib.closing(bridge.drive()))
+        began_ns = time.monotonic_ns()
+        while time.monotonic_ns() - began_ns < BRAKING_S * 1e9 and not (drive and _is_taken_over(drive, began_ns)):
             brake.stop()
             time.sleep(_REPEAT_S)
     return True
+
+
+def _is_taken_over(drive: Drive, since_ns: int) -> bool:
+    drive.state()
+    return (condition := drive.condition()) is not None and condition.stick_ns > since_ns

@@ -8,9 +8,9 @@ from functools import partial
 
 from firmware_bridge.cameras.sources.shots import Shot, Shots, Trouble, decode_jpeg
 from firmware_bridge.errors import BridgeError
-from firmware_bridge.interfaces import JpegCamera
+from firmware_bridge.interfaces import VIEW_PERIOD_S, JpegCamera
 
-PERIOD_S = 0.1  # A Go2's video service stalls when it is polled hard.
+PERIOD_S = VIEW_PERIOD_S  # No faster than views are used: a Go2's video service stalls when it is polled hard.
 TIMEOUT_S = 1.0
 PATIENCE = 5  # Unanswered requests in a row. A new client is slow to build, so one is not enough.
 
