@@ -59,6 +59,13 @@ def test_a_frozen_robot_holds_up_neither_the_loops_nor_a_stop(rig):
     assert rig.wire.moves_since(stopped_ns) == 0
 
 
+def test_a_robot_that_does_not_answer_is_not_said_to_stand(rig):
+    rig.client.act("disarm")
+    with frozen(rig.simulator.emulator_pid()):
+        rig.wait_for_status(lambda status: status["stance"] == "unknown", "the stance to go stale")
+        assert "does not answer" in rig.navd("stand", expect=1)["error"]
+
+
 def test_the_watchdogs_brake_stops_the_robot_when_body_dies(rig):
     start_turning(rig)
     os.kill(rig.status()["processes"]["body"], signal.SIGKILL)
