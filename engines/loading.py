@@ -9,7 +9,7 @@ from engines.codec import Codec
 from engines.errors import BadInput
 from engines.layout import Layout
 from engines.local import LocalPolicy
-from engines.manifest import TOKENIZER, Compiled, Manifest, Target, read_manifest
+from engines.manifest import TOKENIZER, Compiled, Manifest, Target, check_hashes, read_manifest
 from engines.policy import PolicyInfo
 from engines.prompt import PromptWriter
 from engines.runner import Runner
@@ -20,6 +20,7 @@ from engines.targets import COMPILE, find_target, offering_onnxruntime, open_bac
 def open_engine(folder: Path, settings: PolicySettings, codec: Codec | None = None) -> LocalPolicy:
     """The engine on the back end and device where it passed its check. It never falls back to another."""
     manifest, compiled = read_compiled(folder)
+    check_hashes(folder, manifest.files_in_use)  # Damaged weights load, and predict nonsense.
     with offering_onnxruntime(compiled.backend, COMPILE, folder), ExitStack() as on_failure:
         policy = open_graphs(folder, manifest, compiled, settings, codec)
         on_failure.callback(policy.close)

@@ -114,6 +114,13 @@ class Manifest(_Record):
         compiled = self.compiled
         return {compiled.plan_file(graph): plan for graph, plan in compiled.plans.items()} if compiled else {}
 
+    @property
+    def files_in_use(self) -> dict[str, StoredFile]:
+        """What a running engine reads. A plan holds its own weights."""
+        if plans := self.plan_files:
+            return {TOKENIZER: self.files[TOKENIZER], **plans}
+        return self.files
+
 
 def read_export(folder: Path) -> Manifest:
     """The manifest of a folder that holds a whole export, going by the names and sizes of its files."""
@@ -146,6 +153,12 @@ def read_manifest(folder: Path) -> Manifest:
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_hashes(folder: Path, files: dict[str, StoredFile]) -> None:
+    for name, stored in files.items():
+        if file_sha256(folder / name) != stored.sha256:
+            raise BadInput(f"{folder / name} has changed since it was written.", "Copy or build the engine again.")
 
 
 def _check_sizes(folder: Path, files: dict[str, StoredFile], remedy: str) -> None:

@@ -1,8 +1,8 @@
 """Short fixed episodes, to compare an engine with the model that it was exported from.
 
-One is drawn here. It is small, because the reference runs in FP32 on whatever does the export. Yet it takes every path:
-images alone and in batches, square and wide, a prompt in several calls, and a prefix cut short and reused.
-Changing it changes the engine format. The others are excerpts of recorded missions, if the export was given any.
+Two are drawn here. A small one takes every path: images alone and in batches, square and wide, and a prefix cut short
+and reused. The other has a full history at the full budget, since a kernel may go wrong only at that length.
+Changing them changes the engine format. The rest are excerpts of recorded missions, if the export was given any.
 """
 
 import math
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from engines.backends.base import Precision
 from engines.codec import Codec
 from engines.errors import BadInput, EngineError
+from engines.history import RETAINED_STEPS
 from engines.local import LocalPolicy
 from engines.manifest import PROBE, REBUILD, Deviation, Manifest
 from engines.settings import PolicySettings
@@ -64,7 +65,7 @@ def run_probe(model: LocalPolicy, excerpts: Sequence[Excerpt]) -> NDArray[np.flo
         drawn.act(_frames(1), "Turn left at the table, then stop."),
     ]
     recorded = model.sibling(PolicySettings())
-    for instruction, (*past, present) in excerpts:
+    for instruction, (*past, present) in (_long_walk(), *excerpts):
         recorded.reset(seed=0)
         for frames in past:
             recorded.observe(list(frames))
@@ -93,6 +94,11 @@ def deviation(waypoints: NDArray[np.float64], reference: NDArray[np.float64]) ->
     difference = np.abs(waypoints - reference)
     metres, radians = np.linalg.norm(difference[..., :2], axis=-1).max(), difference[..., 2].max()
     return Deviation(cm=100 * metres, degrees=math.degrees(radians))
+
+
+def _long_walk() -> Excerpt:
+    square = np.array([frame[:360, :360] for frame in _frames(0)])
+    return Excerpt("Walk to the door.", np.array([np.roll(square, 23 * step, 2) for step in range(RETAINED_STEPS)]))
 
 
 def _frames(step: int) -> list[NDArray[np.uint8]]:

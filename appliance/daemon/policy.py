@@ -7,6 +7,7 @@ import time
 from appliance.daemon.child import Child
 from appliance.errors import NavdError
 from appliance.ipc import codec
+from appliance.mission.ports import Journal
 from appliance.topics import channels
 from appliance.topics.messages import PolicyAnswer, PolicyIdentity, PolicyRequest
 from engines.errors import EngineError
@@ -22,26 +23,45 @@ def run(child: Child) -> None:
         policy = open_policy(child.config.policy)
     except EngineError as error:
         raise NavdError(error.message, remedy=error.remedy) from error
+    requests = child.bus.reader(channels.POLICY_REQUESTS).skip_backlog()  # Before anyone learns that they may ask.
     child.bus.writer(channels.POLICY).send(PolicyIdentity(policy.info.name, policy.info.digest))
-    requests = child.bus.reader(channels.POLICY_REQUESTS).skip_backlog()
-    episode, has_work_ahead = None, False
+    desk, has_work_ahead = Desk(policy, child.journal), False
     with contextlib.closing(policy):
         while child.beat():
             select.select([requests], [], [], 0 if has_work_ahead else POLL_S)
             for request in requests.drain():
                 child.beat(busy_s=child.config.policy.timeout_s)
-                try:
-                    if request.episode != episode:
-                        policy.reset()
-                        episode = request.episode
-                    answer = PolicyAnswer(request.ticket, _serve(child, policy, request), "")
-                except EngineError as error:
-                    episode = None  # The history's state is unknown.
-                    answer = PolicyAnswer(request.ticket, (), error.message[:2000])
-                    child.journal("policy", {"ticket": request.ticket, "failure": answer.failure})
-                if request.instruction is not None:
+                if (answer := desk.take(request)) is not None:
                     answers.send(answer)
             has_work_ahead = _work_ahead(child, policy)
+
+
+class Desk:
+    """Serves requests in order. After a failure the history starts again, and the next prediction says so."""
+
+    def __init__(self, policy: Policy, journal: Journal) -> None:
+        self._policy, self._journal = policy, journal
+        self._episode: object = None
+        self._must_reset = True
+        self._failure = ""  # Not yet told, since an observation gets no answer.
+
+    def take(self, request: PolicyRequest) -> PolicyAnswer | None:
+        if request.episode != self._episode:
+            self._episode, self._must_reset, self._failure = request.episode, True, ""
+        waypoints: tuple[Pose, ...] = ()
+        try:
+            if self._must_reset:
+                self._policy.reset()
+                self._must_reset = False
+            if request.instruction is None or not self._failure:
+                waypoints = _serve(self._journal, self._policy, request)
+        except EngineError as error:
+            self._must_reset, self._failure = True, error.message[:2000]
+            self._journal("policy", {"ticket": request.ticket, "failure": self._failure})
+        if request.instruction is None:
+            return None
+        failure, self._failure = self._failure, ""
+        return PolicyAnswer(request.ticket, waypoints, failure)
 
 
 def _work_ahead(child: Child, policy: Policy) -> bool:
@@ -53,16 +73,16 @@ def _work_ahead(child: Child, policy: Policy) -> bool:
         return False  # The next request meets the same fault, and has someone to tell.
 
 
-def _serve(child: Child, policy: Policy, request: PolicyRequest) -> tuple[Pose, ...]:
+def _serve(journal: Journal, policy: Policy, request: PolicyRequest) -> tuple[Pose, ...]:
     views = codec.VIEWS.decode(request.views)
     event = {"ticket": request.ticket, "views_ns": views.stamp_ns, "pose": views.pose._asdict(), "kept": request.keep}
     if request.instruction is None:
         policy.observe(views.fitted)
-        child.journal("policy", event)
+        journal("policy", event)
         return ()
     began = time.monotonic()
     prediction = policy.act(views.fitted, request.instruction, keep=request.keep)
     waypoints = prediction.waypoints.tolist()
     given = {"instruction": request.instruction, "inputs": prediction.inputs}
-    child.journal("policy", event | given | {"waypoints": waypoints, "seconds": time.monotonic() - began})
+    journal("policy", event | given | {"waypoints": waypoints, "seconds": time.monotonic() - began})
     return tuple(Pose(*waypoint) for waypoint in waypoints)

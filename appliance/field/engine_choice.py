@@ -12,7 +12,7 @@ from appliance.errors import NavdError
 
 def select_engine(file: Path, engine: Path) -> None:
     load_config(file)  # It says what is wrong with a file that is not to be touched.
-    document = tomlkit.parse(file.read_bytes().decode("utf-8-sig"))
+    document = tomlkit.parse(file.read_text("utf-8-sig"))
     policy = document.setdefault("policy", {})
     policy["engine"] = str(engine)
     policy.pop("url", None)

@@ -7,7 +7,6 @@ from pathlib import Path
 from engines import probe
 from engines.backends.base import GRAPHS
 from engines.building.folder import PENDING_PLAN, amending, check_space, sync, write_manifest
-from engines.errors import BadInput
 from engines.layout import Layout
 from engines.loading import open_graphs
 from engines.manifest import (
@@ -16,7 +15,7 @@ from engines.manifest import (
     Manifest,
     StoredFile,
     Target,
-    file_sha256,
+    check_hashes,
     read_export,
     read_manifest,
 )
@@ -32,7 +31,7 @@ def compile_engine(folder: Path, target: Target, threads: int, progress: Progres
     with amending(folder):
         manifest = read_export(folder)
         progress("Hashing the export")
-        _check_hashes(folder, manifest.files)
+        check_hashes(folder, manifest.files)
         if target.backend == "tensorrt":
             target = _with_plans(folder, manifest, target, progress)
         progress("Checking the engine against the reference outputs")
@@ -45,7 +44,7 @@ def compile_engine(folder: Path, target: Target, threads: int, progress: Progres
 def verify(folder: Path, threads: int) -> tuple[Target, Deviation]:
     """Hash the files and run the probe, where the engine was compiled for. A bare export runs on onnxruntime."""
     manifest = read_manifest(folder)
-    _check_hashes(folder, manifest.files | manifest.plan_files)
+    check_hashes(folder, manifest.files | manifest.plan_files)
     target = manifest.compiled or find_target("onnxruntime")
     with offering_onnxruntime(target.backend, COMPILE, folder):
         return find_target(target.backend, target.device), _measure(folder, manifest, target, threads)
@@ -68,9 +67,3 @@ def _with_plans(folder: Path, manifest: Manifest, target: Target, progress: Prog
 def _measure(folder: Path, manifest: Manifest, target: Target, threads: int) -> Deviation:
     with closing(open_graphs(folder, manifest, target, PolicySettings(threads=threads))) as policy:
         return probe.check(policy, folder, manifest)
-
-
-def _check_hashes(folder: Path, files: dict[str, StoredFile]) -> None:
-    for name, stored in files.items():
-        if file_sha256(folder / name) != stored.sha256:
-            raise BadInput(f"{folder / name} has changed since it was written.", "Copy or build the engine again.")

@@ -24,6 +24,7 @@ from engines.sizes import INSTRUCTION
 from engines.targets import find_target
 
 SHARD_BYTES = 1 << 30
+HEAD_GAIN = 0.5  # Waypoints then have the size of a walk's, which is what the bounds on precision are set for.
 # Words, single digits and punctuation, cut as Qwen cuts them. Each becomes a token, so prompts have their true length.
 WORDS = r"[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 
@@ -78,7 +79,8 @@ def _random(name: str, shape: tuple[int, ...], generator: torch.Generator) -> to
     """Scaled so that activations keep their size from layer to layer. A norm's gain is near one."""
     noise = torch.randn(shape, generator=generator)
     if len(shape) > 1:
-        return noise.div_(math.sqrt(math.prod(shape[1:]))).bfloat16()
+        gain = HEAD_GAIN if name.startswith("action_head.") else 1.0
+        return noise.mul_(gain / math.sqrt(math.prod(shape[1:]))).bfloat16()
     return (0.1 * noise + name.endswith("weight")).bfloat16()
 
 

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from appliance.config import load_config
-from engines.backends.onnx_runtime import best_device
+from engines.backends.onnx_runtime import OnnxBackend, best_device
 from engines.building.compile import compile_engine, verify
 from engines.building.folder import staged
 from engines.bundle import Bundle
@@ -15,6 +15,7 @@ from engines.loading import open_engine
 from engines.manifest import read_manifest
 from engines.settings import PolicySettings
 from tests.engines.support import CPU, contents, edit_json, engine_command, export
+from tests.planner.host import command
 
 no_gpu = pytest.mark.skipif(best_device() == "cuda", reason="this machine has CUDA")
 
@@ -137,6 +138,21 @@ def test_verify_passes_a_moved_engine_and_finds_one_changed_byte(engine):
     (engine / "vision.weights").write_bytes(data)
     with pytest.raises(BadInput, match=r"vision\.weights has changed"):
         verify(engine, threads=1)
+    with pytest.raises(BadInput, match="has changed"):
+        open_engine(engine, PolicySettings())
+
+
+def test_a_fault_that_shows_only_in_long_prompts_fails_the_check(engine, monkeypatch):
+    run = OnnxBackend.run
+
+    def forgetful(backend, graph, inputs, outputs):
+        if graph == "language" and inputs["keys_0"].stop > 2500:
+            inputs = {**inputs, "positions": inputs["positions"] * 0}
+        run(backend, graph, inputs, outputs)
+
+    monkeypatch.setattr(OnnxBackend, "run", forgetful)
+    with pytest.raises(EngineError, match="from the reference"):
+        verify(engine, threads=1)
 
 
 def test_an_engine_that_computes_something_else_is_neither_compiled_nor_run(engine):
@@ -207,3 +223,13 @@ def test_use_refuses_an_engine_that_cannot_run(engine, tmp_path):
     edit_json(engine / "engine.json", lambda manifest: manifest.update(compiled=None))
     result = engine_command("use", engine, "--config", file)
     assert result.returncode == 2 and "navd engine compile" in result.stderr and file.read_text() == CONFIG
+
+
+def test_use_gives_an_installed_service_a_release_with_the_engine(engine, tmp_path, monkeypatch):
+    monkeypatch.delenv("NAVD_CONFIG", raising=False)
+    (file := tmp_path / "navd.toml").write_text(CONFIG)
+    command("install", "--config", file, "--root", root := tmp_path / "root")
+    result = engine_command("use", engine, "--root", root)
+    assert result.returncode == 0, result.stderr
+    installed = load_config(root / "etc/navd/navd.toml").policy.engine
+    assert installed.is_relative_to(root) and read_manifest(installed) == read_manifest(engine)

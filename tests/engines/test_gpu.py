@@ -37,7 +37,7 @@ def exported(request, tmp_path_factory):
 
 
 def assert_caches_change_nothing(engine, mode):
-    """Over full-length prompts, which the probe does not reach."""
+    """Over full-length prompts, with the reservoir at work."""
     walks, bound = [], BOUNDS[read_manifest(engine).precision]
     for caches in (True, False):
         with closing(open_engine(engine, PolicySettings(mode=mode, caches=caches))) as policy:

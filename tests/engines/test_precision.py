@@ -88,7 +88,7 @@ def test_fp8_narrows_each_linear_layer_of_the_decoder_and_is_judged_on_a_held_ou
     for tensor in narrow:
         assert 224 <= np.abs(onnx.numpy_helper.to_array(tensor).astype(np.float32)).max() <= 448
     assert [excerpt.instruction for excerpt in probe.load_excerpts(fp8_engine)] == ["Go to the café."]
-    assert len(read_manifest(fp8_engine).reference) == 4
+    assert len(read_manifest(fp8_engine).reference) == 5
 
 
 @pytest.mark.parametrize("version", ["10.13.3.9", "11.4.0.106"])

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -93,13 +94,14 @@ def test_without_the_switch_the_miscompile_is_caught(thor, engine, monkeypatch):
 def test_ctrl_c_ends_a_compile_and_leaves_nothing(thor, engine):
     def interrupt(line):
         if "language: " in line:
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGINT)
+            survived.append(line)  # An exception raised inside a callback would be lost in TensorRT.
 
     thor()
-    before = contents(engine)
+    before, survived = contents(engine), []
     with pytest.raises(KeyboardInterrupt):
         compile_here(engine, interrupt)
-    assert contents(engine) == before
+    assert survived and contents(engine) == before
 
 
 def test_timings_are_reused_and_a_damaged_cache_costs_only_time(thor, engine, tmp_path):
@@ -133,7 +135,7 @@ def test_a_lost_or_changed_plan_is_named_and_can_be_compiled_again(thor, engine)
     plan.write_bytes(bytes(plan.stat().st_size))
     with pytest.raises(BadInput, match="has changed"):
         verify(engine, 1)
-    with pytest.raises(EngineError, match="not compatible"):
+    with pytest.raises(BadInput, match="has changed"):
         open_engine(engine, PolicySettings())
     plan.unlink()
     with pytest.raises(BadInput, match="plan is missing"):

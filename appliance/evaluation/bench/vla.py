@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
@@ -16,13 +16,13 @@ from appliance.errors import InputError, NavdError
 from appliance.evaluation.bench.result import Benchmark, Options, percentile
 from appliance.evaluation.bench.vla_timing import Clock, Stopwatch, TimedStep, Timing, spread, time_walk
 from appliance.evaluation.bench.vla_walk import Walk
-from engines.backends.base import GRAPHS, NATIVE_PRECISION
+from engines.backends.base import NATIVE_PRECISION
 from engines.errors import BadInput, EngineError
 from engines.history import RETAINED_STEPS
 from engines.loading import open_bundle, open_engine
 from engines.local import LocalPolicy
 from engines.manifest import read_manifest
-from engines.probe import deviation
+from engines.probe import BOUNDS, deviation
 from engines.settings import PolicySettings
 from engines.sizes import INSTRUCTION, SIZES
 
@@ -38,6 +38,7 @@ class Stretch:
     exact: list[Timing]
     fast: list[Timing]
     ahead: list[Timing]
+    unprepared: list[Timing]
     baseline: list[Timing]
 
 
@@ -94,6 +95,7 @@ def _measure(options: Options) -> list[Benchmark]:
             [exact[step].after for step in sample],
             [fast[step].after for step in steps],
             [fast[step].ahead for step in ahead],
+            [Timing(fast[step].ahead.total_s + fast[step].after.total_s) for step in ahead],
             [theirs[step][0] for step in compared if theirs],
         )
         for steps, sample, ahead, compared in zip((early, late), samples, prepared, few, strict=True)
@@ -102,11 +104,20 @@ def _measure(options: Options) -> list[Benchmark]:
     say(f"Measured {setting}, four {width}x{height} cameras. {absence}".rstrip())
     benchmarks = [*_rows(stretches[1], "", f"steps 17-{STEPS}"), *_rows(stretches[0], "_early", "steps 1-16")]
     base = theirs[few[1][0]] if theirs else None
+    apart = deviation(waypoints, base[1]) if base else None
+    if apart and apart.cm > 2 * BOUNDS[manifest.precision].cm:  # Either side may be off by the bound.
+        raise NavdError(f"Our waypoints are {apart} from the baseline's, so the two times cannot be compared.")
+    if theirs and manifest.precision == "fp8":
+        say("Stock transformers has no FP8, so the baseline ran in fp16.")
     third = len(late) // 3
     first, last = (fmean(rehearsal[step].after.host_s for step in part) for part in (late[:third], late[-third:]))
     benchmarks += [
         Benchmark(
-            "vla_host_growth", "x", last / first, None, "host CPU in the last third of the late steps over the first"
+            "vla_host_growth",
+            "x",
+            last / first,
+            None,
+            "host CPU, graphs skipped: last third of the late steps over the first",
         ),
         Benchmark(
             "vla_uncached", "ms", 1e3 * uncached.total_s, base and 1e3 * base[0].total_s, "one late step in full"
@@ -114,7 +125,7 @@ def _measure(options: Options) -> list[Benchmark]:
         Benchmark(
             "vla_agreement",
             "cm",
-            deviation(waypoints, base[1]).cm if base else None,
+            apart.cm if apart else None,
             None,
             absence or "between our waypoints and the baseline's, at that step",
         ),
@@ -125,34 +136,30 @@ def _measure(options: Options) -> list[Benchmark]:
 
 
 def _rows(stretch: Stretch, suffix: str, steps: str) -> list[Benchmark]:
-    def row(name: str, ours: Sequence[Timing], part: Callable[[Timing], float], what: str) -> Benchmark:
+    def mean(name: str, ours: Sequence[Timing], part: Callable[[Timing], float], what: str) -> Benchmark:
         baseline = 1e3 * fmean(map(part, stretch.baseline)) if stretch.baseline else None
-        method = f"{what}, mean of {len(ours)} of {steps}"
+        method = f"{what}, mean of {len(ours)} (baseline: {len(stretch.baseline)}) of {steps}"
         return Benchmark(f"vla_{name}{suffix}", "ms", 1e3 * fmean(map(part, ours)), baseline, method)
 
     def stages(mode: str, ours: Sequence[Timing]) -> list[Benchmark]:
-        return [row(f"{mode}_{graph}", ours, lambda t, g=graph: t.graph_s[g], f"{graph} model") for graph in GRAPHS]  # type: ignore[misc]
+        return [
+            mean(f"{mode}_vision", ours, lambda timing: timing.graph_s["vision"], "vision tower"),
+            mean(f"{mode}_language", ours, lambda timing: timing.graph_s["language"], "language model"),
+        ]
 
-    exact = row("exact", stretch.exact, lambda timing: timing.total_s, "a whole step")
+    exact = mean("exact", stretch.exact, lambda timing: timing.total_s, "a whole step")
+    work = mean("exact_work", stretch.exact, lambda timing: timing.operations / 1e12, "counted from shapes")
     latest_ms = 1e3 * percentile([timing.total_s for timing in stretch.fast], 95)
-    operations = [
-        fmean(t.operations for t in side) / 1e9 if side else None for side in (stretch.exact, stretch.baseline)
-    ]
     return [
-        row("host", stretch.exact, lambda timing: timing.host_s, "host CPU in exact mode"),
+        mean("host", stretch.exact, lambda timing: timing.host_s, "host CPU in exact mode"),
         exact,
         *stages("exact", stretch.exact),
-        Benchmark(f"vla_exact_work{suffix}", "GFLOP", *operations, method="counted from the shapes that were run"),  # type: ignore[misc]
+        replace(work, unit="GFLOP"),
         Benchmark(f"vla_fast{suffix}", "ms", latest_ms, exact.baseline, f"frames to waypoints, p95 of {steps}"),
-        row("fast_host", stretch.fast, lambda timing: timing.host_s, "host CPU after the frames"),
+        mean("fast_host", stretch.fast, lambda timing: timing.host_s, "host CPU after the frames"),
         *stages("fast", stretch.fast),
-        Benchmark(
-            f"vla_fast_ahead{suffix}",
-            "ms",
-            1e3 * fmean(timing.total_s for timing in stretch.ahead),
-            None,
-            f"work before the frames, mean of {len(stretch.ahead)} of {steps}",
-        ),
+        replace(mean("fast_ahead", stretch.ahead, lambda timing: timing.total_s, "before the frames"), baseline=None),
+        mean("fast_unprepared", stretch.unprepared, lambda timing: timing.total_s, "with no idle time to work ahead"),
     ]
 
 

@@ -69,7 +69,9 @@ class Stopwatch:
 
     def _operations(self, graph: Graph, inputs: Inputs) -> float:
         if graph == "vision":
-            images, patches, _ = np.shape(inputs["pixels"])
+            pixels = inputs["pixels"]
+            assert not isinstance(pixels, Rows)
+            images, patches, _ = map(int, pixels.shape)
             return images * vision_operations(self._config, patches)
         earlier = inputs["keys_0"]
         assert isinstance(earlier, Rows)

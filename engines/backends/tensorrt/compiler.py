@@ -2,9 +2,11 @@
 
 import os
 import re
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,13 @@ DIALECT: Dialect = "tensorrt" if RELEASE >= (10, 14) else "primitive"
 PROGRESS_PERIOD_S = 5.0
 
 # On a Thor, TensorRT fuses the gate and up projections into a kernel that computes nonsense, and reports no error.
-# These switches of its graph compiler are those that NVIDIA's own builder for Jetson sets against such fusions.
+# NVIDIA's own builder for Jetson sets these switches of the graph compiler, the first against that fusion.
 SWITCHES_VARIABLE = "__LUNOWUD"
-SWITCHES = ["-peep:fc_h_fusion=off", *(["-peep:match_dual_gemm=off"] if RELEASE < (10, 15) else [])]
+SWITCHES = ["-peep:fc_h_fusion=off"] + (
+    ["-peep:match_dual_gemm=off"]
+    if RELEASE < (10, 15)
+    else ["-mlir:autotune:num_threads=1", "-mlir:collective:fp4=off", "-cask_fusion:async_policy=1"]
+)
 
 
 def compile_graph(
@@ -44,10 +50,8 @@ def compile_graph(
             profile.set_shape(name, port.shape("least"), port.shape("usual"), port.shape("most"))
         require(config.add_optimization_profile(profile) == 0, "take the range of input shapes")
         config.progress_monitor = monitor = _Monitor(graph, progress)
-        with _timing_cache(config, gpu):
+        with _timing_cache(config, gpu), monitor.catching_signals():
             serialised = builder.build_serialized_network(network, config)
-        if monitor.interrupted:
-            raise KeyboardInterrupt
         plan.write_bytes(require(serialised, f"compile the {graph} graph"))
 
 
@@ -59,16 +63,28 @@ class _Monitor(trt.IProgressMonitor):  # type: ignore[misc]
         self._steps: dict[str, int] = {}
         self._due_s = 0.0
 
+    @contextmanager
+    def catching_signals(self) -> Iterator[None]:
+        """No exception passes through TensorRT. So Ctrl-C ends the build by `step_complete`, and is raised after it."""
+
+        def note(*_: object) -> None:
+            self.interrupted = True
+
+        with ExitStack() as handlers:
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    handlers.callback(signal.signal, number, signal.signal(number, note))
+            yield
+        if self.interrupted:
+            raise KeyboardInterrupt
+
     def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
         self._steps[phase_name] = num_steps
 
     def step_complete(self, phase_name: str, step: int) -> bool:
-        try:
-            if time.monotonic() >= self._due_s:
-                self._due_s = time.monotonic() + PROGRESS_PERIOD_S
-                self._progress(f"  {self._graph}: {phase_name}, {step + 1} of {self._steps.get(phase_name, '?')}")
-        except KeyboardInterrupt:  # No exception passes through TensorRT. Returning False is how a build is ended.
-            self.interrupted = True
+        if time.monotonic() >= self._due_s:
+            self._due_s = time.monotonic() + PROGRESS_PERIOD_S
+            self._progress(f"  {self._graph}: {phase_name}, {step + 1} of {self._steps.get(phase_name, '?')}")
         return not self.interrupted
 
     def phase_finish(self, phase_name: str) -> None:
