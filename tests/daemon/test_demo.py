@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from appliance.evaluation.testbed import Scene
 from appliance.recording.reader import read_messages, read_provenance
 from firmware_bridge.geometry import Pose, wrap
-from tests.daemon.rig import navd
+from tests.daemon.rig import Rig, navd
 from tests.engines.support import build_engine
 
 HALL = Pose(-10.0, -4.2, math.pi)
@@ -40,13 +41,10 @@ def test_told_to_walk_through_a_wall_it_stops_short_and_says_why(shared, tmp_pat
     result = demo(tmp_path, *facing_a_wall, "--instruction", "walk forward 5 m", expect=1)
     assert (result["outcome"], result["contacts"]) == ("failed", 0)
     assert "obstacle" in result["reason"] + result["report"]
-    assert 0.8 < result["walked_m"] < 1.7
+    assert 0.8 < result["true_pose"]["x"] - HALL.x < 1.7
 
 
 def test_free_text_runs_the_vla_in_closed_loop(shared, tmp_path):
-    from appliance.evaluation.testbed import Scene
-    from tests.daemon.rig import Rig
-
     engine = build_engine(shared / "vla-golden/checkpoint", tmp_path / "engine")
     tables = {"policy": {"engine": str(engine), "timeout_s": 60}, "mission": {"delegation_steps": 6}}
     with Rig(tmp_path, Scene(tables=tables)) as rig:
