@@ -1,6 +1,7 @@
 """Hosts the open mission: it joins the mission's core to the link, the robot's ports and the operator's requests."""
 
 import contextlib
+import gc
 import logging
 import select
 import time
@@ -134,6 +135,7 @@ class MissionHost:
         self._result_due = time.monotonic() + SETTLE_S
 
     def _open(self, mission_id: str, instruction: str, has_policy: bool, saved: Document | None = None) -> Mission:
+        gc.collect()  # A mission's parts refer to each other, so the last one's maps would linger for hours.
         child, robot, policy = self._child, self._shadow or self._robot, self._policy if has_policy else None
         mission = Mission(
             mission_id, instruction, child.config.mission, robot, policy, child.journal, saved, bool(self._shadow)
@@ -229,6 +231,7 @@ class MissionHost:
 def run(child: Child) -> None:
     config = child.config
     zone.warm_up()  # For shadow mode's gate.
+    gc.freeze()  # A collection then skips the libraries' objects, and is quick.
     link = dial(config.planner, config.state_dir) if config.planner else dial_local(f"ipc://{child.runtime.link}")
     with contextlib.closing(link):
         host = MissionHost(child, link)
