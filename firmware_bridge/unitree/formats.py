@@ -5,6 +5,7 @@ SDK's type and announced as that type, so a peer sees no difference.
 """
 
 import struct
+from abc import ABC, abstractmethod
 from typing import Any, get_args
 
 import numpy as np
@@ -31,19 +32,19 @@ class _Sample:
         return cls(data)
 
 
-class Format:
+class Format(ABC):
     """Making one takes tens of milliseconds, so formats are made at import, before a process turns real-time."""
 
     def __init__(self, sdk_type: Any) -> None:
         sdk_type.__idl__.fill_type_data()
         self.sample_type = type(sdk_type.__name__, (_Sample,), {"__idl__": sdk_type.__idl__})
 
-    def encode(self, message: Message) -> bytes:
-        raise NotImplementedError
+    @abstractmethod
+    def encode(self, message: Message) -> bytes: ...
 
+    @abstractmethod
     def decode(self, data: bytes) -> Message:
         """Raises ValueError for anything but a message of this type."""
-        raise NotImplementedError
 
 
 class Record(Format):

@@ -1,6 +1,7 @@
 """Each robot's motion service: its calls, its answers, and its numbers for a stance. No I/O."""
 
 import json
+from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
 from unitree_sdk2py.g1.loco import g1_loco_api as loco
@@ -23,7 +24,7 @@ class Legs(Protocol):
     def assume(self, stance: SteadyStance) -> None: ...
 
 
-class Firmware:
+class Firmware(ABC):
     version: str
 
     def __init__(self, legs: Legs) -> None:
@@ -41,8 +42,8 @@ class Firmware:
         except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
             return rpc.RPC_ERR_SERVER_API_PARAMETER, ""
 
-    def _carry_out(self, api_id: int, parameter: Any) -> Answer | None:
-        raise NotImplementedError
+    @abstractmethod
+    def _carry_out(self, api_id: int, parameter: Any) -> Answer | None: ...
 
 
 class Go2Firmware(Firmware):
