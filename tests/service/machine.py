@@ -31,8 +31,10 @@ _UNITS = {
     "systemd-journald.service": f"{_BARE}Requires=systemd-journald.socket\nAfter=systemd-journald.socket\n"
     f"[Service]\nType=notify\nExecStart={SYSTEMD}/systemd-journald\nStandardOutput=null\n",
 }
-# The one change to navd's units: the checkout and its Python may be in a home folder.
+# All that is changed in navd's units: the checkout and its Python may be in a home folder, or in a temporary one.
 _DROP_IN = "[Service]\nProtectHome=read-only\n"
+if any(path.is_relative_to(top) for path in (CHECKOUT, Path(sys.prefix)) for top in ("/tmp", "/var/tmp")):
+    _DROP_IN += "PrivateTmp=no\nReadWritePaths=/tmp\n"
 _ETC = {
     "passwd": "root:x:0:0::/:/bin/sh\noperator:x:1001:1001::/:/bin/sh\nstranger:x:1002:1002::/:/bin/sh\n",
     "group": "root:x:0:\noperator:x:1001:\nstranger:x:1002:\n",
@@ -55,6 +57,8 @@ def what_is_missing():
         return "only root can start a systemd in a namespace"
     if not (shutil.which("bwrap") and (SYSTEMD / "systemd").exists()):
         return "it needs bubblewrap and systemd"
+    if any(~path.stat().st_mode & 0o005 for path in (CHECKOUT, Path(sys.prefix))):
+        return "the service's own user cannot read this checkout"
     if cgroup_root() is None:
         return "it needs a writable cgroup2"
     if subprocess.run(["bwrap", "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "true"]).returncode:
