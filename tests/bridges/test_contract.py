@@ -141,13 +141,15 @@ def test_clouds_are_in_the_odometry_frame(robot):
     robot.control.inject(faults.Crate(ahead_m=1.0, left_m=0.3, height_m=1.2))
     with closing(robot.bridge.lidar(robot.body.lidar)) as lidar:
         cloud = cloud_after(robot, lidar, time.monotonic_ns())
+        # One sweep of a Go2 can miss the crate's face altogether.
+        points = np.concatenate([robot.until(lambda: lidar.read(0.05), "a cloud").points for _ in range(20)])
     pose = cloud.state.pose
     assert cloud.stamp_ns <= time.monotonic_ns()
     assert pose.distance_to(robot.state.pose) < 0.01
     assert math.dist(cloud.origin[:2], pose.compose(Pose(*robot.body.lidar.offset_m[:2])).xy) < 0.01
 
-    around = ((cloud.points[:, 0] - pose.x) + 1j * (cloud.points[:, 1] - pose.y)) * np.exp(-1j * pose.yaw)
-    ahead, left, z = around.real - robot.body.length_m / 2, around.imag, cloud.points[:, 2]
+    around = ((points[:, 0] - pose.x) + 1j * (points[:, 1] - pose.y)) * np.exp(-1j * pose.yaw)
+    ahead, left, z = around.real - robot.body.length_m / 2, around.imag, points[:, 2]
     face = (abs(left - 0.3) < 0.15) & (abs(z - 0.6) < 0.4) & (abs(ahead - 1) < 0.5)
     assert face.sum() > 10 and np.median(ahead[face]) == pytest.approx(1.0, abs=0.03)
     assert np.median(z[z < 0.1]) == pytest.approx(0, abs=0.02)
