@@ -65,6 +65,8 @@ class Controller:
         now = Stamp(self.epoch, inputs.now_ns)
         step_s = 0.0 if self.ticked_ns is None else (now.ns - self.ticked_ns) / 1e9
         self.ticked_ns = now.ns
+
+        # Listen.
         self.body = inputs.limits.on(self.body) if inputs.limits else self.body
         self.fence = inputs.fence or self.fence
         self.keep_out = inputs.keep_out or self.keep_out
@@ -73,6 +75,7 @@ class Controller:
         if inputs.mandate:
             self._take(inputs.mandate.order, now)
 
+        # Stops come before requests, so that none undoes a stop of the same tick.
         around = self.lookout.surroundings(grid, now.ns)
         found, raised = self._monitor(inputs.stops, grid, around, step_s, now.ns)
         faults = self._raise(raised, now.ns)
@@ -80,6 +83,7 @@ class Controller:
         refusals = tuple(self._answer(request, now, hindrances, around) for request in inputs.requests)
         self.latch.confirm_mark(inputs.marked, self.epoch, now.ns)
 
+        # The holder proposes, and the gate disposes.
         may_move = self.latch.mode is Mode.RUNNING and not faults
         may_steer = self.latch.mode is Mode.ARMED and not faults  # So a mission and a hand never compete.
         self.teleop.step(inputs.steering, may_steer, self.latch.halted_ns, now)
@@ -89,6 +93,7 @@ class Controller:
         cue, verdict = self._cue(verdict, None if any(code in FREEZES_ARMS for code in hindrances) else around, now.ns)
         self.sent = verdict.twist
 
+        # Speak, to the robot and to the other processes.
         was_stopping = self.voice.is_speaking
         blind = not _BLINDING.isdisjoint(found)
         twist = self.voice.say(self.sent, self.lookout.gait.at_rest, blind, Code.TAKEOVER in found, now.ns)

@@ -3,11 +3,15 @@
 import math
 from typing import NamedTuple
 
+from appliance.safety.braking import LOOK_AHEAD_S, slowed_to, top_speed_mps
 from appliance.safety.commands import Reason, Verdict
 from firmware_bridge.bodies import Body
-from firmware_bridge.geometry import STILL, Point, Pose
+from firmware_bridge.geometry import Point, Pose
 
-LOOK_AHEAD_S = 0.1
+
+def berth_m(body: Body) -> float:
+    """The base stays this far from a fence, so that no turn swings the body across it."""
+    return math.hypot(body.length_m, body.width_m) / 2
 
 
 class Fence(NamedTuple):
@@ -35,10 +39,5 @@ class Fence(NamedTuple):
         depth_m = self.depth_m(pose.xy)
         if self.depth_m(pose.advanced(twist, LOOK_AHEAD_S).xy) >= depth_m:
             return verdict
-        room_m = max(depth_m - math.hypot(body.length_m, body.width_m) / 2, 0.0)
-        delay_s = body.reaction_s + LOOK_AHEAD_S
-        top_speed = body.braking * (math.sqrt(delay_s**2 + 2 * room_m / body.braking) - delay_s)
-        if twist.speed <= top_speed:
-            return verdict
-        slowed = twist.scaled(top_speed / twist.speed)
-        return Verdict(STILL if top_speed < body.dead_band_mps else slowed, Reason.GEOFENCE)
+        top_speed = top_speed_mps(max(depth_m - berth_m(body), 0.0), body.reaction_s + LOOK_AHEAD_S, body)
+        return verdict if twist.speed <= top_speed else slowed_to(top_speed, twist, body, Reason.GEOFENCE)

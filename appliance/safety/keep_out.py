@@ -8,18 +8,13 @@ it is, or whose locator has died, never wanders into a zone.
 import math
 from typing import NamedTuple
 
+from appliance.safety.braking import LOOK_AHEAD_S, slowed_to, stopping_distance_m, top_speed_mps
 from appliance.safety.commands import Reason, Verdict
-from appliance.safety.fence import Fence
+from appliance.safety.fence import Fence, berth_m
 from firmware_bridge.bodies import Body
 from firmware_bridge.geometry import STILL, Point, Pose, Twist
 
-LOOK_AHEAD_S = 0.1
 SAMPLES = 4
-
-
-def berth_m(body: Body) -> float:
-    """The base stays this far from a zone, so that no turn swings the body into it."""
-    return math.hypot(body.length_m, body.width_m) / 2
 
 
 class KeepOut(NamedTuple):
@@ -42,7 +37,7 @@ class KeepOut(NamedTuple):
         if not (by_hand or (is_placed and math.dist(pose.xy, self.placed_at) < self.trusted_m)):
             return Verdict(STILL, Reason.ZONES_UNPLACED)
         delay_s = body.reaction_s + LOOK_AHEAD_S
-        stopping_m = twist.speed * delay_s + twist.speed**2 / (2 * body.braking)
+        stopping_m = stopping_distance_m(twist.speed, delay_s, body)
         room_m = stopping_m
         for zone in self.zones if is_placed else ():
             depth_m = zone.depth_m(pose.xy)
@@ -50,9 +45,7 @@ class KeepOut(NamedTuple):
                 room_m = min(room_m, _room_m(zone, pose, twist, depth_m, max(depth_m, -berth_m(body)), stopping_m))
         if room_m >= stopping_m:
             return verdict
-        top_speed = body.braking * (math.sqrt(delay_s**2 + 2 * room_m / body.braking) - delay_s)
-        slowed = twist.scaled(min(top_speed / twist.speed, 1.0))
-        return Verdict(STILL if top_speed < body.dead_band_mps else slowed, Reason.KEEP_OUT)
+        return slowed_to(top_speed_mps(room_m, delay_s, body), twist, body, Reason.KEEP_OUT)
 
 
 UNPLACED = KeepOut(in_force=True)

@@ -11,8 +11,8 @@ from appliance.errors import InputError
 from appliance.safety.authority import Action
 from appliance.safety.commands import Reason, Verdict
 from appliance.safety.faults import Code
-from appliance.safety.fence import Fence
-from appliance.safety.keep_out import UNPLACED, KeepOut, berth_m
+from appliance.safety.fence import Fence, berth_m
+from appliance.safety.keep_out import UNPLACED, KeepOut
 from appliance.sites import doubts, marking
 from appliance.sites.marks import Zone
 from appliance.sites.store import MapContent

@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from appliance.errors import NavdError
 from appliance.mission.threads import Job
-from appliance.safety.keep_out import berth_m
+from appliance.safety.fence import berth_m
 from appliance.terrain.grid import Cell, Grid
 from appliance.terrain.reframing import Reframing
 from appliance.terrain.zone import MARGIN_M, STANDOFF_M

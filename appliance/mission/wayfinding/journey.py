@@ -13,8 +13,7 @@ from appliance.mission.threads import Job
 from appliance.mission.walking import HELD_S, Walker, come_to_rest
 from appliance.mission.wayfinding.floor_plan import POINT_EVERY_M, RUN_UP_M, FloorPlan, Points, Way
 from appliance.mission.wayfinding.orienting import FIX_LOST, orient, stay_sure, watched
-from appliance.safety.fence import Fence
-from appliance.safety.keep_out import berth_m
+from appliance.safety.fence import Fence, berth_m
 from appliance.sites.marking import laid_out
 from appliance.sites.store import Site
 from appliance.sites.tracking.fix import Anchor, Chart

@@ -9,8 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.safety.fence import Fence
-from appliance.safety.keep_out import berth_m
+from appliance.safety.fence import Fence, berth_m
 from appliance.terrain.grid import Cell, Grid
 from appliance.terrain.zone import MARGIN_M
 from firmware_bridge.bodies import Body

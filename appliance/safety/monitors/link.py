@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from appliance.safety.braking import stopping_distance_m
 from appliance.safety.faults import Code
 from firmware_bridge.bodies import Body
 
@@ -24,5 +25,5 @@ class LinkMonitor:
         if retreating:
             self.walked_m = WALK_WITHOUT_LINK_M  # After a retreat nothing else walks.
         left_m = RETREAT_WITHOUT_LINK_M - self.retreated_m if retreating else WALK_WITHOUT_LINK_M - self.walked_m
-        stopping_m = speed * body.reaction_s + speed**2 / (2 * body.braking)
+        stopping_m = stopping_distance_m(speed, body.reaction_s, body)
         return Code.LINK_LOST if stopping_m >= left_m else None
