@@ -93,9 +93,9 @@ class Testbed:
                 self._stack.enter_context(isolation.private_network())
             self._write_config()
             self.simulator = self.start_simulator()
-            self.daemon = self._spawn_daemon()
+            self.spawn_daemon()
             self.wait_for(self.truth, "the simulator")
-            self._wait_for_daemon()
+            self.wait_for_daemon()
         except BaseException:
             self._stack.close()
             raise
@@ -111,10 +111,21 @@ class Testbed:
         dds = (f"--dds={isolation.INTERFACE}",) if scene.dds else ()
         return self._spawn(("sim", "serve", *options, *dds, *scene.simulator_options), "simulator.log")
 
+    def spawn_daemon(self) -> None:
+        launcher = () if self.scene.realtime else _without_realtime()
+        self.daemon = self._spawn(("run", f"--config={self.config_file}"), "daemon.log", launcher)
+
+    def wait_for_daemon(self) -> None:
+        def is_settled(status: Document) -> bool:
+            sensing = all(fault["kind"] != "protective" for fault in status["faults"])
+            return status["state"] != "starting" and sensing
+
+        self.wait_for_status(is_settled, "the daemon", PATIENCE_S)
+
     def restart_daemon(self) -> None:
         self.daemon.end()
-        self.daemon = self._spawn_daemon()
-        self._wait_for_daemon()
+        self.spawn_daemon()
+        self.wait_for_daemon()
 
     def truth(self) -> Status:
         return read_status(self.endpoint, 1.0)
@@ -165,17 +176,6 @@ class Testbed:
                 *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()),
             ]
         self.config_file.write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-    def _spawn_daemon(self) -> Service:
-        launcher = () if self.scene.realtime else _without_realtime()
-        return self._spawn(("run", f"--config={self.config_file}"), "daemon.log", launcher)
-
-    def _wait_for_daemon(self) -> None:
-        def is_settled(status: Document) -> bool:
-            sensing = all(fault["kind"] != "protective" for fault in status["faults"])
-            return status["state"] != "starting" and sensing
-
-        self.wait_for_status(is_settled, "the daemon", PATIENCE_S)
 
     def _spawn(self, arguments: Sequence[str], log: str, launcher: Sequence[str] = ()) -> Service:
         service = Service(arguments, self.folder / log, launcher)
