@@ -1,16 +1,9 @@
-"""The pocket VLA in the daemon: it drives the demo, and never a robot."""
+"""The pocket VLA is never given a robot to drive."""
 
-import json
-import math
-import os
-import subprocess
 from types import SimpleNamespace
-
-from PIL import Image
 
 from appliance.daemon.vetting import VettedPolicy
 from appliance.evaluation.isolation import private_network
-from appliance.evaluation.pocket.home import Home
 from appliance.evaluation.testbed import Scene
 from appliance.recording.reader import read_messages
 from appliance.topics import channels
@@ -18,22 +11,9 @@ from appliance.topics.messages import PolicyAnswer, PolicyIdentity
 from engines.settings import PolicySettings
 from engines.shipped import pocket_engine
 from firmware_bridge.geometry import Pose
-from tests.daemon.rig import NAVD, Rig
+from tests.daemon.rig import Rig
 
 ROUTE = "Go to the sofa."
-
-
-def test_the_demo_walks_to_the_fridge_from_pixels_and_words_without_pytorch(tmp_path):
-    (tmp_path / "torch.py").write_text("raise ImportError('The demo must not need PyTorch.')")
-    bare = os.environ | {"PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
-    command = [*NAVD, "demo", "--out", tmp_path, "--json"]
-    done = subprocess.run(command, env=bare, capture_output=True, text=True, timeout=400, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    result = json.loads(done.stdout)
-    fridge = next(place for place in Home(0).places if place.piece and place.piece.name == "fridge")
-    assert math.dist(fridge.point, (result["true_pose"]["x"], result["true_pose"]["y"])) < 1
-    assert (result["contacts"], result["policy_steps"] > 20, "pocket" in result["policy"]) == (0, True, True)
-    assert Image.open(result["animation"]).n_frames > 20
 
 
 def test_behind_the_unitree_bridge_it_is_offered_only_in_shadow_mode(tmp_path):

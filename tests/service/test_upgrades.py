@@ -2,29 +2,19 @@
 
 import shutil
 import subprocess
-import sys
 import sysconfig
 import zipfile
 
 import pytest
 
-from tests.service.machine import CHECKOUT, STRANGER, wait_for
+from tests.product.wheel import build_wheel
+from tests.service.machine import STRANGER, wait_for
 
 UNIT = "navd-planner"
 # What /mnt/trouble says is done at the start of any release but the first.
 TROUBLE = """[Service]
 ExecStartPre=/bin/sh -c 'case $$(readlink /opt/navd/current) in */1-*) ;; *) . /mnt/trouble ;; esac'
 """
-
-
-def build_wheel(folder):
-    source = folder / "source"
-    for name in ("appliance", "engines", "firmware_bridge", "sim_shim", "systemd"):
-        shutil.copytree(CHECKOUT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("setup.cfg", "pyproject.toml"):
-        shutil.copy(CHECKOUT / name, source)
-    options = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--wheel-dir", folder / "wheelhouse")
-    subprocess.run([sys.executable, "-m", "pip", "wheel", *options, source], check=True)
 
 
 def lend_dependencies(wheelhouse):

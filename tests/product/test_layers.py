@@ -1,6 +1,7 @@
 """The import layering, read from the source: a line of the table imports only the lines below it."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 PACKAGES = ("appliance", "sim_shim", "engines", "firmware_bridge")
 LAYERS = (
     ("appliance.__main__",),
@@ -105,6 +106,17 @@ def test_imports_run_downwards(sources):
     found = [line for module, source in sources.items() if part_of(module) for line in objections(module, source)]
     found += objections("appliance.__init__", sources["appliance.__init__"])
     assert not found, "\n".join(found)
+
+
+def test_no_modules_import_each_other_in_a_circle(sources):
+    """Imports inside a function, or for the type checker alone, count too."""
+    modules = {module.removesuffix(".__init__"): module for module in sources}
+
+    def imported_by(module):
+        for name in imports(sources[module], module.rpartition(".")[0]):
+            yield modules.get(name) or modules.get(name.rpartition(".")[0])
+
+    graphlib.TopologicalSorter({module: set(imported_by(module)) - {module} for module in sources}).prepare()
 
 
 @pytest.mark.parametrize(
