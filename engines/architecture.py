@@ -30,6 +30,7 @@ RETAINED_STEPS: Final = 16
 
 Size = Annotated[int, Field(ge=1, le=1 << 20)]
 Depth = Annotated[int, Field(ge=1, le=256)]
+Waypoints = Annotated[list[tuple[float, float, float]], Field(min_length=WAYPOINTS, max_length=WAYPOINTS)]
 
 
 class _Section(BaseModel):

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from engines.architecture import RETAINED_STEPS
 from engines.errors import BadInput
 from engines.frames import Frame
-from engines.settings import Sampling
+from engines.options import Sampling
 
 MAX_KEPT_PIXELS = 1 << 30  # 3 GiB: 1,677 steps of four 400x400 frames.
 

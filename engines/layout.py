@@ -14,7 +14,8 @@ import math
 from typing import Literal, NamedTuple
 
 from engines.architecture import MERGE, PATCH_VALUES, ModelConfig
-from engines.backends.base import Device, Graph, Precision, Rows
+from engines.backends.base import Graph, Rows
+from engines.options import Device, Precision
 
 Element = Literal["uint8", "int64", "float32", "float16", "bfloat16"]
 

@@ -4,12 +4,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from engines import probe
-from engines.backends.base import NATIVE_PRECISION, Device
 from engines.codec import Codec
 from engines.errors import BadInput
 from engines.layout import Layout
 from engines.local import LocalPolicy
 from engines.manifest import TOKENIZER, Compiled, Manifest, Target, check_hashes, read_manifest
+from engines.options import NATIVE_PRECISION, Device
 from engines.policy import PolicyInfo
 from engines.prompt import PromptWriter
 from engines.runner import Runner

@@ -11,8 +11,8 @@ from engines.errors import BadInput, EngineError
 from engines.frames import Frame, check_frames
 from engines.heads import head_of
 from engines.history import History, Step
-from engines.policy import Frames, PolicyInfo, Prediction
-from engines.prompt import Prompt, PromptWriter, check_instruction
+from engines.policy import Frames, PolicyInfo, Prediction, check_instruction
+from engines.prompt import Prompt, PromptWriter
 from engines.runner import Runner, Work
 from engines.settings import PolicySettings
 from engines.viewing import Viewer, Views

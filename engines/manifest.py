@@ -8,10 +8,11 @@ from typing import Annotated, Final, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, StringConstraints
 
-from engines.architecture import Architecture
-from engines.backends.base import GRAPHS, Device, Graph, Precision, Runtime
+from engines.architecture import Architecture, Waypoints
+from engines.backends.base import GRAPHS, Graph
 from engines.documents import read_json, validate
 from engines.errors import BadInput
+from engines.options import Device, Precision, Runtime
 
 Dialect = Literal["fused", "tensorrt", "primitive"]
 """How a graph spells attention; see `engines.building.dialects`. All three share one file of weights."""
@@ -43,7 +44,6 @@ FILES = (
 """What an export holds beside its manifest."""
 
 Sha256 = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
-Waypoints = Annotated[list[tuple[float, float, float]], Field(min_length=8, max_length=8)]
 
 
 class _Record(BaseModel):

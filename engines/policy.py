@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engines.errors import BadInput
-from engines.settings import PolicySettings
+
+MAX_INSTRUCTION_BYTES = 4096  # A token holds at least a byte, so this bounds the prompt too.
 
 Frames = Sequence[NDArray[np.uint8]]
 """One HxWx3 RGB image from each camera: front, right, back, left. Or the front alone, for a whole episode."""
@@ -54,14 +55,14 @@ class Policy(Protocol):
     def close(self) -> None: ...
 
 
-def open_policy(settings: PolicySettings) -> Policy:
-    """Load the engine, or reach the service, that the settings name. Only that one's libraries are imported."""
-    if settings.url is not None:
-        from engines.service.client import RemotePolicy
-
-        return RemotePolicy(settings.url, settings.timeout_s)
-    if settings.engine is not None:
-        from engines.loading import open_engine
-
-        return open_engine(settings.engine, settings)
-    raise BadInput("No VLA is configured.", 'Set engine = "DIR" or url = "URL" under [policy].')
+def check_instruction(instruction: str) -> None:
+    try:
+        size = len(instruction.encode())
+    except UnicodeEncodeError as error:
+        raise BadInput("The instruction is not valid Unicode.", "Type it again as UTF-8 text.") from error
+    if size > MAX_INSTRUCTION_BYTES:
+        raise BadInput(
+            f"The instruction has {size} bytes; the limit is {MAX_INSTRUCTION_BYTES}.", "Split it into shorter ones."
+        )
+    if not instruction.strip():
+        raise BadInput("The instruction is empty.", "Say where the robot should go.")

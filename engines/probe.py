@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engines.architecture import RETAINED_STEPS
-from engines.backends.base import Precision
 from engines.codec import Codec
 from engines.errors import BadInput, EngineError
 from engines.heads import head_of
 from engines.local import LocalPolicy
 from engines.manifest import PROBE, REBUILD, Deviation, Manifest
+from engines.options import Precision
 from engines.settings import PolicySettings
 
 BOUNDS: dict[Precision, Deviation] = {

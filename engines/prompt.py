@@ -21,8 +21,6 @@ from engines.documents import read_json
 from engines.errors import BadInput
 from engines.frames import CAMERAS, View
 
-MAX_INSTRUCTION_BYTES = 4096  # A token holds at least a byte, so this bounds the prompt too.
-
 # The model was trained on these words, to the letter.
 OPENING = (
     "user\nImagine you are a robot programmed for navigation tasks. You have been given a video of historical "
@@ -62,19 +60,6 @@ class Prompt:
         other_text = np.flatnonzero(self.token_ids[:length] != other.token_ids[:length])
         other_images = (start for start, view in self.views.items() if other.views.get(start) != view)
         return min(int(other_text.min(initial=length)), next(other_images, length))
-
-
-def check_instruction(instruction: str) -> None:
-    try:
-        size = len(instruction.encode())
-    except UnicodeEncodeError as error:
-        raise BadInput("The instruction is not valid Unicode.", "Type it again as UTF-8 text.") from error
-    if size > MAX_INSTRUCTION_BYTES:
-        raise BadInput(
-            f"The instruction has {size} bytes; the limit is {MAX_INSTRUCTION_BYTES}.", "Split it into shorter ones."
-        )
-    if not instruction.strip():
-        raise BadInput("The instruction is empty.", "Say where the robot should go.")
 
 
 class PromptWriter:

@@ -1,12 +1,11 @@
 """The `[policy]` table of the configuration. It imports only pydantic, so reading a configuration stays cheap."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-Sampling = Literal["reservoir", "random", "latest"]
-Mode = Literal["exact", "fast"]
+from engines.options import Mode, Sampling
 
 
 class PolicySettings(BaseModel):

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from engines.backends.base import Backend, Device, Precision, Runtime
+from engines.backends.base import Backend
 from engines.errors import BadInput, EngineError
 from engines.layout import Layout
 from engines.manifest import Manifest, Target
+from engines.options import Device, Precision, Runtime
 
 COMPILE = "navd engine compile"
 

@@ -5,25 +5,22 @@ import signal
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
 from appliance import locations
 from appliance.cli.common import config_option, emit, json_option, note
 from appliance.cli.releasing import root_option
-from appliance.errors import InputError, NavdError
-from engines.errors import BadInput, EngineError
+from appliance.evaluation.explaining import explained
+from engines.options import NATIVE_PRECISION, Device, Mode, Precision, Runtime, Sampling
 
 if TYPE_CHECKING:
-    from engines.backends.base import Device, Precision, Runtime
     from engines.manifest import Deviation, Manifest, Target
-    from engines.settings import Mode, Sampling
 
 ROBOT = "No robot is affected."
-EXPORT_PACKAGES = ("torch", "safetensors", "onnx", "onnx_ir", "onnxscript")
 FOLDER = click.Path(path_type=Path)
-PRECISION = click.Choice(["fp32", "fp16", "bf16", "fp8"])
+PRECISION = click.Choice(get_args(Precision))
 
 bundle_argument = click.argument("bundle", type=FOLDER)
 engine_argument = click.argument("folder", metavar="DIR", type=FOLDER)
@@ -32,9 +29,9 @@ recordings_option = click.option(
     "--recordings", metavar="DIR", type=FOLDER, help="Recorded missions to check the engine on. fp8 needs them."
 )
 backend_option = click.option(
-    "--backend", type=click.Choice(["tensorrt", "onnxruntime"]), help="Default: tensorrt where it is installed."
+    "--backend", type=click.Choice(get_args(Runtime)), help="Default: tensorrt where it is installed."
 )
-device_option = click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Default: CUDA where it works.")
+device_option = click.option("--device", type=click.Choice(get_args(Device)), help="Default: CUDA where it works.")
 threads_option = click.option(
     "--threads",
     type=click.IntRange(1, 256),
@@ -60,16 +57,15 @@ def command() -> None:
 def build(
     bundle: Path,
     out: Path,
-    precision: "Precision | None",
+    precision: Precision | None,
     recordings: Path | None,
-    backend: "Runtime | None",
-    device: "Device | None",
+    backend: Runtime | None,
+    device: Device | None,
     threads: int,
     as_json: bool,
 ) -> None:
     """Export a bundle and compile it for this machine."""
     with operator_errors():
-        from engines.backends.base import NATIVE_PRECISION
         from engines.building.compile import compile_engine
         from engines.targets import check_support, find_target, offering_onnxruntime, runtime_for
 
@@ -88,7 +84,7 @@ def build(
 @click.option("--precision", type=PRECISION, default="fp32", show_default=True, help="For a Thor, take bf16.")
 @recordings_option
 @json_option
-def export(bundle: Path, out: Path, precision: "Precision", recordings: Path | None, as_json: bool) -> None:
+def export(bundle: Path, out: Path, precision: Precision, recordings: Path | None, as_json: bool) -> None:
     """Export a bundle to ONNX, on any machine with PyTorch."""
     with operator_errors():
         from engines.manifest import read_manifest
@@ -104,7 +100,7 @@ def export(bundle: Path, out: Path, precision: "Precision", recordings: Path | N
 @device_option
 @threads_option
 @json_option
-def compile_(folder: Path, backend: "Runtime | None", device: "Device | None", threads: int, as_json: bool) -> None:
+def compile_(folder: Path, backend: Runtime | None, device: Device | None, threads: int, as_json: bool) -> None:
     """Compile an export for this machine, check it, and mark it ready to run. Needs no PyTorch."""
     with operator_errors():
         from engines.building.compile import compile_engine
@@ -162,14 +158,14 @@ def use(folder: Path, config_path: Path | None, root: Path | None, threads: int,
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free port.")
 @click.option(
     "--sampling",
-    type=click.Choice(["reservoir", "random", "latest"]),
+    type=click.Choice(get_args(Sampling)),
     default="reservoir",
     show_default=True,
     help="Which past steps the model sees. random repeats the authors' seeded draw.",
 )
 @click.option(
     "--mode",
-    type=click.Choice(["exact", "fast"]),
+    type=click.Choice(get_args(Mode)),
     default="exact",
     show_default=True,
     help="exact gives the model the authors' input. fast works ahead between requests.",
@@ -178,7 +174,7 @@ def use(folder: Path, config_path: Path | None, root: Path | None, threads: int,
 @click.option("--caches/--no-caches", default=True, help="Without them, every step is computed in full.")
 @threads_option
 def serve(
-    folder: Path, port: int, sampling: "Sampling", mode: "Mode", backend: str | None, caches: bool, threads: int
+    folder: Path, port: int, sampling: Sampling, mode: Mode, backend: str | None, caches: bool, threads: int
 ) -> None:
     """Serve the NavGPT-3 authors' HTTP protocol on loopback."""
     with operator_errors(), suppress(KeyboardInterrupt):
@@ -194,7 +190,7 @@ def serve(
 
 
 @contextmanager
-def _exported(bundle: Path, out: Path, precision: "Precision", recordings: Path | None) -> Iterator[Path]:
+def _exported(bundle: Path, out: Path, precision: Precision, recordings: Path | None) -> Iterator[Path]:
     """A fresh export, which becomes `out` only if the block ends well."""
     from engines.building.export import export_into
     from engines.building.folder import staged
@@ -214,16 +210,8 @@ def _exported(bundle: Path, out: Path, precision: "Precision", recordings: Path 
 @contextmanager
 def operator_errors() -> Iterator[None]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind as for Ctrl-C, leaving no half-written folder.
-    try:
+    with explained(robot=ROBOT):
         yield
-    except EngineError as error:
-        kind = InputError if isinstance(error, BadInput) else NavdError
-        raise kind(error.message, ROBOT, error.remedy) from error
-    except ModuleNotFoundError as error:
-        if error.name not in EXPORT_PACKAGES:
-            raise
-        remedy = "Install navd's `export` extra, or export on another machine and run `navd engine compile` here."
-        raise NavdError(f"Reading a bundle needs {error.name}, which is not installed.", ROBOT, remedy) from error
 
 
 def _report(as_json: bool, folder: Path, manifest: "Manifest") -> None:

@@ -2,17 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from appliance.cli.common import emit, json_option, note
 from appliance.cli.engine import FOLDER, device_option, operator_errors
 from engines.errors import EngineError
+from engines.options import Device, Head
 
 if TYPE_CHECKING:
-    from appliance.learning.training import Head
-    from engines.backends.base import Device
     from engines.training.run import Point
 
 CORES_FOR_A_GPU = 2  # One launches its work, and one receives the batches.
@@ -21,7 +20,7 @@ CORES_FOR_A_GPU = 2  # One launches its work, and one receives the batches.
 @click.group("train", invoke_without_command=True)
 @click.option("--out", type=FOLDER, default="navd-train", show_default=True, help="The run's folder.")
 @click.option("--from", "parent", type=FOLDER, metavar="BUNDLE", help="Fine-tune this. Default: a new pocket model.")
-@click.option("--head", type=click.Choice(["action", "tokens"]), help="Default: the bundle's own, or action.")
+@click.option("--head", type=click.Choice(get_args(Head)), help="Default: the bundle's own, or action.")
 @click.option("--walks", type=FOLDER, metavar="DIR", help="Train on these walks, not in simulated flats.")
 @click.option("--steps", type=click.IntRange(1, 10**9), help="Default: 12,000.")
 @click.option("--minutes", type=click.FloatRange(0, 10**6, min_open=True), help="Fit the schedule into this time.")
@@ -38,10 +37,10 @@ def command(
     /,
     out: Path,
     parent: Path | None,
-    head: "Head | None",
+    head: Head | None,
     walks: Path | None,
     resume: bool,
-    device: "Device | None",
+    device: Device | None,
     workers: int | None,
     as_json: bool,
     **recipe: Any,

@@ -11,8 +11,9 @@ from appliance.ipc import codec
 from appliance.mission.ports import Journal
 from appliance.topics import channels
 from appliance.topics.messages import Document, PolicyAnswer, PolicyIdentity, PolicyReady, PolicyRequest
+from engines.choice import open_policy
 from engines.errors import EngineError
-from engines.policy import Policy, open_policy
+from engines.policy import Policy
 from firmware_bridge.geometry import Pose
 
 POLL_S = 0.25

@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from appliance.errors import InputError, NavdError
+from appliance.errors import InputError
+from appliance.evaluation.explaining import explained
 from appliance.evaluation.lending import Lent
 from appliance.evaluation.presets.catalogue import PRESETS
 from appliance.evaluation.setup import CodecChanges, Setup, differences, flattened, nested
@@ -20,7 +21,6 @@ from appliance.planner.providers.catalogue import PROVIDERS
 from appliance.programs.workspace.reading import harnessed
 from appliance.programs.workspace.revision import Revision
 from appliance.programs.workspace.store import Workspace
-from engines.errors import EngineError
 
 PLANNERS_WITH_NO_MODEL = ("offline", "none", "shortest", "random")
 
@@ -37,7 +37,8 @@ def compose(given: Mapping[str, object], revision: Revision | None = None) -> Se
     of_the_task = tasks.defaults(task, settings)
     settings = {**(suite.defaults if suite else {}), **settings}
     if suite and suite.engine and not (settings.get("policy.engine") or settings.get("policy.url")):
-        settings["policy.engine"] = _shipped(suite.engine)
+        with explained():
+            settings["policy.engine"] = pkgutil.resolve_name(suite.engine)()
     is_on_graphs = settings.get("data.graphs") and not settings.get("data.world")
     way = _choose(
         settings.setdefault("way", of_the_task.get("way", "graph" if is_on_graphs else "virtual")), WAYS, "way"
@@ -71,13 +72,6 @@ def _revision(settings: Mapping[str, object]) -> Revision | None:
         return None
     workspace = Workspace(Path(str(folder)).expanduser())
     return workspace.revision(workspace.entry(str(name) if name else None)["id"])
-
-
-def _shipped(finder: str) -> object:
-    try:
-        return pkgutil.resolve_name(finder)()
-    except EngineError as error:
-        raise NavdError(error.message, remedy=error.remedy) from error
 
 
 def _choose(name: object, choices: Mapping[str, object], noun: str) -> str:

@@ -10,7 +10,7 @@ from appliance.mission.instructions import check_instruction
 from appliance.recording.footage import Still, read_footage
 from appliance.recording.reader import read_messages
 from appliance.storage import write_atomically
-from engines import prompt
+from engines import policy
 
 INSTRUCTION_TOPICS = ("/mission", "/correction")
 LONGEST_STRIDE_M = 1.0
@@ -26,7 +26,7 @@ def convert_recordings(recordings: Sequence[Path], folder: Path, instruction: st
 
 def _convert(recording: Path, file: Path, instruction: str | None) -> Stored:
     steps = _steps(recording)
-    prompt.check_instruction(instruction := instruction or _instruction(recording))
+    policy.check_instruction(instruction := instruction or _instruction(recording))
     walk = Walk(instruction=instruction, cameras=len(steps[0].jpegs), poses=[step.pose for step in steps])
     content = pack(walk, [step.jpegs for step in steps])
     try:

@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import torch
 from tokenizers import Tokenizer
@@ -10,19 +9,17 @@ from tokenizers import Tokenizer
 from appliance.learning import lessons
 from appliance.learning.walks import read_walks, recorded
 from engines.architecture import Architecture
-from engines.backends.base import Device
 from engines.backends.pytorch import best_device
 from engines.bundle import Bundle
 from engines.documents import validate
 from engines.errors import BadInput, EngineError
 from engines.manifest import TOKENIZER
 from engines.model.vla import load
+from engines.options import Device, Head
 from engines.training.examples import Source
 from engines.training.grafting import with_token_head
 from engines.training.pocket import pocket_model, pocket_tokenizer
 from engines.training.run import Recipe, Run
-
-Head = Literal["action", "tokens"]
 
 STEPS = 12_000
 ROWS = 64

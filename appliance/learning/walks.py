@@ -21,7 +21,7 @@ from engines.errors import BadInput
 from engines.frames import CAMERAS, Frame
 from engines.heads import head_of
 from engines.history import Step, draw_past
-from engines.prompt import check_instruction
+from engines.policy import check_instruction
 from engines.training.examples import Answer, Classroom, Example
 from firmware_bridge.geometry import Pose
 

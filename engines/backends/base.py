@@ -9,13 +9,11 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Device = Literal["cpu", "cuda"]
-Precision = Literal["fp32", "fp16", "bf16", "fp8"]
-Runtime = Literal["tensorrt", "onnxruntime"]
+from engines.options import Device
+
 Graph = Literal["vision", "language"]
 
 GRAPHS: tuple[Graph, ...] = ("vision", "language")
-NATIVE_PRECISION: dict[Device, Precision] = {"cpu": "fp32", "cuda": "bf16"}
 
 
 class Rows(NamedTuple):

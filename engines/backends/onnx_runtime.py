@@ -9,10 +9,11 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from engines.backends.base import GRAPHS, Device, Graph, Inputs, Outputs, Precision, Rows
+from engines.backends.base import GRAPHS, Graph, Inputs, Outputs, Rows
 from engines.errors import EngineError
 from engines.layout import ACTIONS, Element, Layout
 from engines.manifest import REBUILD, Manifest, graph_file
+from engines.options import Device, Precision
 
 VERSION: str = onnxruntime.__version__
 

@@ -5,9 +5,10 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from engines.backends.base import Device, Graph, Inputs, Outputs, Rows
+from engines.backends.base import Graph, Inputs, Outputs, Rows
 from engines.layout import ACTIONS, Layout
 from engines.model.vla import NavigationModel
+from engines.options import Device
 
 # Not cuDNN's, which plans anew for each shape: nearly every step brings one.
 ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from engines import probe
 from engines.architecture import PUBLISHED
-from engines.backends.base import GRAPHS, Precision
+from engines.backends.base import GRAPHS
 from engines.backends.pytorch import TorchBackend, best_device
 from engines.building import fp8, graphs
 from engines.building.folder import check_space, write_manifest
@@ -16,6 +16,7 @@ from engines.layout import Layout
 from engines.local import LocalPolicy
 from engines.manifest import DECLARING_VERSION, FILES, TOKENIZER, VERSION, Manifest, StoredFile
 from engines.model.vla import check_tensors, outline, stream
+from engines.options import Precision
 from engines.policy import PolicyInfo
 from engines.probe import Excerpt
 from engines.runner import Runner

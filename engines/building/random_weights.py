@@ -11,7 +11,6 @@ from safetensors.torch import save_file
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from engines.architecture import Architecture
-from engines.backends.base import NATIVE_PRECISION
 from engines.building.compile import compile_engine
 from engines.building.export import export_into
 from engines.building.folder import staged
@@ -19,6 +18,7 @@ from engines.bundle import WEIGHT_INDEX, Bundle
 from engines.frames import CAMERAS
 from engines.manifest import TOKENIZER
 from engines.model.vla import outline
+from engines.options import NATIVE_PRECISION
 from engines.prompt import OPENING, TASK, Control
 from engines.sizes import INSTRUCTION
 from engines.targets import find_target

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from engines.architecture import PATCH_PIXELS, TIME_COPIES, Architecture, ModelConfig
-from engines.backends.base import Precision
 from engines.bundle import REMEDY, Bundle
 from engines.errors import BadInput
 from engines.layout import ACTIVATIONS
 from engines.model.language import Decoder
 from engines.model.vision import VisionTower
+from engines.options import Precision
 
 PUBLISHED_PREFIXES = {
     "vision.": "model.visual.",

@@ -8,8 +8,7 @@ import numpy as np
 
 from engines.documents import Model, validate
 from engines.errors import BadInput, EngineError
-from engines.policy import Frames, PolicyInfo, Prediction
-from engines.prompt import check_instruction
+from engines.policy import Frames, PolicyInfo, Prediction, check_instruction
 from engines.service.protocol import SIMULATOR_ONLY_HEADER, Act, ActReply, Info, encode_frames
 
 MAX_REPLY_BYTES = 1 << 20

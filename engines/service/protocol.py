@@ -11,9 +11,9 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy.spatial.transform import Rotation
 
+from engines.architecture import Waypoints
 from engines.errors import BadInput
 from engines.frames import CAMERAS, check_frames, check_size
-from engines.manifest import Waypoints
 from engines.policy import Frames
 
 SIMULATOR_ONLY_HEADER = "navd-simulator-only"

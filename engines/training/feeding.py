@@ -14,12 +14,12 @@ import cv2
 import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from engines.backends.base import Device
 from engines.backends.pytorch import TorchBackend
 from engines.errors import EngineError
 from engines.layout import Layout
 from engines.local import LocalPolicy
 from engines.model.vla import NavigationModel
+from engines.options import Device
 from engines.policy import Policy, PolicyInfo
 from engines.prompt import PromptWriter
 from engines.runner import Runner

@@ -18,12 +18,12 @@ from safetensors.torch import save
 from torch import Tensor
 
 from engines.architecture import Architecture
-from engines.backends.base import Device
 from engines.building.folder import sync
 from engines.bundle import WEIGHTS
 from engines.errors import BadInput, EngineError
 from engines.manifest import TOKENIZER
 from engines.model.vla import NavigationModel, published_name
+from engines.options import Device
 from engines.prompt import PromptWriter
 from engines.training.batches import Batch, Packer
 from engines.training.examples import Classroom, Source

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from engines.choice import open_policy
 from engines.codec import Codec, change_scores, fit_grid, patches
 from engines.errors import BadInput
 from engines.frames import Frame
 from engines.heads import WAYPOINT_SCALE
 from engines.loading import open_bundle, open_engine
-from engines.policy import open_policy
 from engines.resample import Picture
 from engines.settings import PolicySettings
 from tests.engines.support import golden_frames, served

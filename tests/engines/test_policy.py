@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from engines.choice import open_policy
 from engines.errors import BadInput, EngineError
 from engines.loading import open_engine
-from engines.policy import open_policy
 from engines.settings import PolicySettings
 from tests.engines.support import random_frames
 
@@ -102,7 +102,7 @@ def test_running_an_engine_imports_no_pytorch_and_reading_its_manifest_no_runtim
     script = """
 import sys, pathlib, numpy
 from engines.manifest import read_manifest
-from engines.policy import open_policy
+from engines.choice import open_policy
 from engines.settings import PolicySettings
 read_manifest(pathlib.Path(sys.argv[1]))
 assert "onnxruntime" not in sys.modules

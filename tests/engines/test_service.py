@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from engines.choice import open_policy
 from engines.errors import BadInput, EngineError
-from engines.policy import open_policy
 from engines.service.protocol import encode_frames
 from engines.service.server import MAX_REQUEST_BYTES
 from engines.settings import PolicySettings

@@ -16,11 +16,11 @@ from appliance.evaluation.suites.catalogue import SUITES
 from appliance.learning.lessons import simulated
 from engines import shipped
 from engines.bundle import Bundle
+from engines.choice import open_policy
 from engines.errors import BadInput, EngineError
 from engines.heads import head_of
 from engines.loading import open_bundle, open_engine
 from engines.manifest import read_manifest
-from engines.policy import open_policy
 from engines.prompt import Prompt
 from engines.settings import PolicySettings
 from engines.training.examples import Classroom

@@ -64,7 +64,7 @@ def background(*arguments: str) -> Iterator[subprocess.Popen[bytes]]:
 def _infer_for_ever(folder: Path) -> None:
     import numpy as np
 
-    from engines.policy import open_policy
+    from engines.choice import open_policy
     from engines.settings import PolicySettings
 
     policy, random = open_policy(PolicySettings(engine=folder)), np.random.default_rng(0)

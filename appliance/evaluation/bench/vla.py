@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,16 +12,16 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.errors import InputError, NavdError
+from appliance.errors import NavdError
 from appliance.evaluation.bench.result import Benchmark, Options, percentile
 from appliance.evaluation.bench.vla_timing import Clock, Stopwatch, Timing, spread, time_walk
 from appliance.evaluation.bench.vla_walk import Walk
+from appliance.evaluation.explaining import explained
 from engines.architecture import RETAINED_STEPS
-from engines.backends.base import NATIVE_PRECISION, Device, Precision
-from engines.errors import BadInput, EngineError
 from engines.loading import open_bundle, open_engine
 from engines.local import LocalPolicy
 from engines.manifest import read_manifest
+from engines.options import NATIVE_PRECISION, Device, Precision
 from engines.probe import BOUNDS, deviation
 from engines.settings import PolicySettings
 from engines.sizes import INSTRUCTION, SIZES
@@ -43,18 +43,8 @@ class Stretch:
 
 
 def run(options: Options) -> list[Benchmark]:
-    with engine_errors():
+    with explained():
         return _measure(options)
-
-
-@contextmanager
-def engine_errors() -> Iterator[None]:
-    try:
-        yield
-    except EngineError as error:
-        raise (InputError if isinstance(error, BadInput) else NavdError)(error.message, remedy=error.remedy) from error
-    except ModuleNotFoundError as error:
-        raise NavdError(f"This benchmark needs {error.name}.", remedy="Install navd's `export` extra.") from error
 
 
 def _measure(options: Options) -> list[Benchmark]:

@@ -19,13 +19,13 @@ from transformers.utils import logging
 
 from appliance.evaluation.bench.vla_timing import Clock, Timing, language_operations, vision_operations
 from engines.architecture import MERGE, PATCH_PIXELS, WAYPOINTS
-from engines.backends.base import Device, Precision
 from engines.bundle import Bundle
 from engines.codec import THUMBNAIL_SIZE, TOKEN_PIXELS, Codec, change_scores
 from engines.frames import CAMERAS
 from engines.heads import WAYPOINT_SCALE
 from engines.manifest import TOKENIZER
 from engines.model.vla import outline, read_parameter
+from engines.options import Device, Precision
 from engines.policy import Frames
 from engines.prompt import OPENING, TASK
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from appliance.evaluation.bench.result import Benchmark, Options
-from appliance.evaluation.bench.vla import engine_errors
 from appliance.evaluation.bench.vla_walk import Walk
-from engines.backends.base import NATIVE_PRECISION
+from appliance.evaluation.explaining import explained
 from engines.layout import Layout
 from engines.loading import open_engine
 from engines.manifest import read_manifest
+from engines.options import NATIVE_PRECISION
 from engines.settings import PolicySettings
 from engines.sizes import INSTRUCTION, SIZES
 
@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 def run(options: Options) -> list[Benchmark]:
-    with engine_errors():
+    with explained():
         return [*_long_episode(options), *_full_size(options)]
 
 

@@ -1,16 +1,15 @@
 """Plays episodes one after another, and turns each into a record. A worker has one."""
 
-import contextlib
 import logging
 import math
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 from appliance.errors import InputError, NavdError
 from appliance.evaluation.episode import Attempt, Episode, Errand, Visit, Way
+from appliance.evaluation.explaining import explained
 from appliance.evaluation.runs.hindrances import hindrance
 from appliance.evaluation.runs.record import Record
 from appliance.evaluation.scenes.opening import close_scene, open_scene
@@ -24,10 +23,9 @@ from appliance.evaluation.suites.paths import densely
 from appliance.evaluation.suites.question_files import prediction
 from appliance.evaluation.ways.catalogue import WAYS, open_way
 from appliance.field.provenance import release
-from engines.errors import BadInput, EngineError
 from firmware_bridge.bodies import BODIES
 from firmware_bridge.geometry import wrap
-from sim_shim.errors import SimulatorError, WorldError
+from sim_shim.errors import SimulatorError
 
 PACKAGES = ("appliance", "engines", "firmware_bridge", "sim_shim")
 OFF_THE_FLOOR_M = 1.0
@@ -139,13 +137,3 @@ def crashed(episode: Episode, reason: str) -> Attempt:
     errand = episode.errand
     start = Visit(*errand.position, errand.start.yaw, errand.viewpoint)
     return Attempt(route=(start,), stopped=False, reason=reason, failure="crash")
-
-
-@contextlib.contextmanager
-def explained(opening: str = "") -> Iterator[None]:
-    """The simulator's and the engine's errors, as the operator's."""
-    try:
-        yield
-    except (SimulatorError, EngineError) as error:
-        kind = InputError if isinstance(error, WorldError | BadInput) else NavdError
-        raise kind(f"{opening}{error}", remedy=error.remedy if isinstance(error, EngineError) else "") from error

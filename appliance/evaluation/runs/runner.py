@@ -10,9 +10,10 @@ from typing import Any
 
 from appliance.errors import InputError
 from appliance.evaluation.episode import Episode
+from appliance.evaluation.explaining import explained
 from appliance.evaluation.runs.cluster import Cluster, play_on_ray
 from appliance.evaluation.runs.marking import Marker
-from appliance.evaluation.runs.player import PACKAGES, Player, explained
+from appliance.evaluation.runs.player import PACKAGES, Player
 from appliance.evaluation.runs.record import Record
 from appliance.evaluation.runs.report import render_report
 from appliance.evaluation.runs.store import Run, Store

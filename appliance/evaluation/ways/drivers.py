@@ -14,9 +14,10 @@ from appliance.mission.tools import NavigateByInstruction
 from appliance.planner.choice import choose_navgpt, choose_planner
 from appliance.planner.engagement import GivingUp, Planner, Thread
 from appliance.planner.patience import ProviderLost
-from engines import policy as policies
+from engines import choice as vlas
 from engines.errors import EngineError
 from engines.manifest import MANIFEST, read_manifest
+from engines.policy import Policy
 from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import Views
 
@@ -85,11 +86,11 @@ def open_planner(choice: PlannerChoice) -> WatchedPlanner:
     return WatchedPlanner(choose_planner(choice.name, *model, choice.picture_budget, choice.max_tokens))
 
 
-def open_policy(setup: Setup) -> policies.Policy | None:
+def open_policy(setup: Setup) -> Policy | None:
     """An engine, a bundle that PyTorch runs as it is, or a service."""
     settings = setup.policy
     if settings.engine is None:
-        return policies.open_policy(settings) if settings.url else None
+        return vlas.open_policy(settings) if settings.url else None
     from engines.loading import open_bundle, open_engine
 
     policy = (open_bundle if _is_bundle(settings.engine) else open_engine)(settings.engine, settings)
@@ -121,7 +122,7 @@ def _is_bundle(folder: Path) -> bool:
 class InlinePolicy:
     """A mission's `PolicyPort` for one episode. It predicts at once, and holds the answer back for `thinking_s`."""
 
-    def __init__(self, policy: policies.Policy, seed: int, now_ns: Callable[[], int], thinking_s: float) -> None:
+    def __init__(self, policy: Policy, seed: int, now_ns: Callable[[], int], thinking_s: float) -> None:
         self.failure = ""
         self._policy = policy
         self._seed = seed

@@ -20,7 +20,8 @@ from appliance.field.review.replay import DIFFERENCES_KEPT
 from appliance.recording import entries
 from appliance.recording.reader import Recorded, read_messages, read_provenance
 from appliance.recording.sensors import decode_picture
-from engines.policy import Policy, open_policy
+from engines.choice import open_policy
+from engines.policy import Policy
 from engines.settings import PolicySettings
 from firmware_bridge.geometry import wrap
 from firmware_bridge.interfaces import VIEW_NAMES

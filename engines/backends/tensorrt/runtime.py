@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.backends.base import Device, Graph, Inputs, Outputs, Rows
+from engines.backends.base import Graph, Inputs, Outputs, Rows
 from engines.backends.tensorrt.gpu import LOG, cuda, find_gpu, require, trt
 from engines.errors import EngineError
 from engines.layout import ACTIONS, TOKENS_PER_CALL, Element, Layout
+from engines.options import Device
 
 ALIGNMENT_BYTES = 256
 ELEMENT_TYPES: dict[Element, Any] = {
