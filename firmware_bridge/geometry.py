@@ -1,6 +1,8 @@
 """Planar poses and velocities. Metres, seconds and radians; x forward, y left, angles anticlockwise."""
 
 import math
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 Point = tuple[float, float]
@@ -68,3 +70,7 @@ class Pose(NamedTuple):
     def document(self) -> dict[str, float]:
         """The form that users and their scripts read."""
         return {"x": round(self.x, 3), "y": round(self.y, 3), "yaw_deg": round(math.degrees(self.yaw), 1)}
+
+
+def length_m(points: Sequence[Point]) -> float:
+    return sum(math.dist(*pair) for pair in pairwise(points))

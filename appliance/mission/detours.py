@@ -1,7 +1,7 @@
 """What lies in the way along a line, and a short way round it."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -32,10 +32,6 @@ class Leeway(NamedTuple):
 
 
 NO_LEEWAY = Leeway()
-
-
-def length_m(points: Sequence[Point]) -> float:
-    return sum(math.dist(*pair) for pair in pairwise(points))
 
 
 def stretch(line: Polyline, from_m: float, to_m: float = math.inf) -> tuple[Point, ...]:

@@ -14,6 +14,8 @@ from firmware_bridge.bodies import Body
 from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import Views
 
+VIEWS_LIFETIME_NS = 1_500_000_000
+
 
 class RobotPort(Protocol):
     @property

@@ -14,7 +14,7 @@ from appliance.mission.memory import STEP_M, RouteMemory, Spot
 from appliance.mission.motion import Motion
 from appliance.mission.observed_map import ObservedMap
 from appliance.mission.outcomes import Halt
-from appliance.mission.ports import Journal, RobotPort
+from appliance.mission.ports import VIEWS_LIFETIME_NS, Journal, RobotPort
 from appliance.mission.settings import MissionSettings
 from appliance.safety.latch import Mode
 from appliance.terrain import paths
@@ -22,7 +22,6 @@ from appliance.terrain.grid import Cell, Grid
 from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import Views
 
-VIEWS_LIFETIME_NS = 1_500_000_000
 SHADOW_LENIENCY_S = 60.0  # For the person with the remote to get going.
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from appliance.control.orders import Path
 from appliance.control.polyline import Polyline
-from appliance.mission.detours import first_barrier, length_m
+from appliance.mission.detours import first_barrier
 from appliance.mission.history import STEP_TURN
 from appliance.mission.memory import STEP_M
 from appliance.terrain.grid import Grid
 from appliance.terrain.paths import route
 from firmware_bridge.bodies import Body
-from firmware_bridge.geometry import Point, Pose, wrap
+from firmware_bridge.geometry import Point, Pose, length_m, wrap
 
 ARRIVAL_M = 0.25
 ARRIVAL_TURN = math.radians(30)

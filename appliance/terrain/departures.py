@@ -11,9 +11,9 @@ are only flagged as worth a step back and another look.
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.terrain.compiling import kernel
 from appliance.terrain.layers import SIZE, SLICES, Layers
 from appliance.terrain.marks import QUIET_SWEEPS, Marks, Z
+from firmware_bridge.compiling import kernel
 
 _BAND = 3  # Marks of one column. Rays that graze a low box wear away one or two.
 _TOGETHER_SWEEPS = 2

@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.terrain.compiling import kernel
 from appliance.terrain.layers import RESOLUTION_M, SIZE, Layers
+from firmware_bridge.compiling import kernel
 
 NOISE_M = 0.045  # Three standard deviations of a floor return's height.
 _LONGEST_GAP_M = 0.5  # An unseen stretch may hide a slope, but is not given the benefit of the doubt for ever.

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from appliance.terrain import departures, floor, marks, patches, sight, stairs
-from appliance.terrain.compiling import kernel
 from appliance.terrain.grid import Cell, Grid
 from appliance.terrain.keepsake import Keepsake
 from appliance.terrain.layers import RESOLUTION_M, SIZE, Layers
 from appliance.terrain.self_mask import SelfMask
 from firmware_bridge.bodies import GO2, Body
+from firmware_bridge.compiling import kernel
 from firmware_bridge.geometry import STILL, Pose, wrap
 from firmware_bridge.interfaces import BodyState, Cloud
 

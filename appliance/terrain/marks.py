@@ -10,10 +10,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.terrain.compiling import kernel
 from appliance.terrain.floor import NOISE_M, Surface
 from appliance.terrain.layers import RESOLUTION_M, SIZE, SLICES, Layers
 from appliance.terrain.sweep import gap_m
+from firmware_bridge.compiling import kernel
 
 Marks = NDArray[np.float32]  # Indexed by cell of the odometry frame, wrapped, so that rolling the window copies none.
 X, Y, Z, SCORE = range(4)  # x and y count from the cell's low corner.
@@ -152,14 +152,16 @@ def _by_direction(
     Looking up the few rays near each mark is far cheaper than walking every ray through the grid.
     """
     unsorted, bins = np.empty((len(points), 4), np.float32), np.empty(len(points), np.int64)
-    ends = np.zeros(_AZIMUTHS * _ELEVATIONS + 1, np.int64)
+    starts = np.zeros(_AZIMUTHS * _ELEVATIONS + 1, np.int64)
     for i in range(len(points)):
         x, y, z = points[i, 0] - sensor[0], points[i, 1] - sensor[1], points[i, 2] - sensor[2]
         range_m = max(math.sqrt(x * x + y * y + z * z), 1e-6)
         unsorted[i, 0], unsorted[i, 1], unsorted[i, 2], unsorted[i, 3] = x / range_m, y / range_m, z / range_m, range_m
         bins[i] = int(_azimuth(x, y)) % _AZIMUTHS * _ELEVATIONS + _elevation(z / range_m)
-        ends[bins[i]] += 1
-    starts, rays = np.cumsum(ends), np.empty_like(unsorted)
+        starts[bins[i]] += 1
+    for i in range(1, len(starts)):  # Numba's `np.cumsum` would bring SciPy into the lidar process.
+        starts[i] += starts[i - 1]
+    rays = np.empty_like(unsorted)
     for i in range(len(points)):
         starts[bins[i]] -= 1
         for axis in range(4):

@@ -8,7 +8,7 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
+from small_gicp import KdTree
 
 from appliance.terrain import sight
 from firmware_bridge import skeleton
@@ -38,7 +38,8 @@ def tuck_arms_in(cloud: Cloud, conditions: Sequence[Condition], commanded: Seque
     state = cloud.state
     on_body = (cloud.points - (*state.pose.xy, state.height_m)) @ sight.attitude(state)
     near = np.flatnonzero((np.abs(on_body) < _ARMS_LENGTH_M).all(axis=1))
-    own = near[KDTree(beads).query(on_body[near], distance_upper_bound=MASK_M)[0] <= MASK_M]
+    _, squared_gaps = KdTree(beads).batch_nearest_neighbor_search(on_body[near])
+    own = near[np.sqrt(squared_gaps) <= MASK_M]
     points, rays = cloud.points.copy(), cloud.points[own] - cloud.origin
     points[own] = cloud.origin + rays * DRAWN_IN_TO_M / np.linalg.norm(rays, axis=1, keepdims=True).clip(DRAWN_IN_TO_M)
     return dataclasses.replace(cloud, points=points)

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
+import scipy  # Its parts load when they are first used, and the daemon uses none.
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
-from scipy import ndimage
 
 from appliance.errors import NavdError
 from appliance.terrain import sight
@@ -106,4 +106,4 @@ def _shadows(body: Body, rays: NDArray[np.float64]) -> NDArray[np.bool_]:
             "The LiDAR cannot see the floor straight ahead, or misses much of the floor around the robot.",
             remedy="Move whatever is mounted in its view to the back, or try again on an open, matt floor.",
         )
-    return np.asarray(ndimage.maximum_filter(hidden, 3, mode=("nearest", "wrap")))
+    return np.asarray(scipy.ndimage.maximum_filter(hidden, 3, mode=("nearest", "wrap")))

@@ -6,15 +6,15 @@ A missing floor returns nothing at all, so only geometry can tell "looked for an
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
-from appliance.terrain.compiling import kernel
 from appliance.terrain.grid import Cell
 from appliance.terrain.layers import RESOLUTION_M, SIZE, Layers
 from appliance.terrain.sweep import gap_m
 from firmware_bridge.bodies import Body, BodyName
+from firmware_bridge.compiling import kernel
 from firmware_bridge.interfaces import BodyState
 from firmware_bridge.registration import mount_rotation
 
@@ -43,7 +43,9 @@ SIGHTS: dict[BodyName, Sight] = {
 
 def attitude(state: BodyState) -> NDArray[np.float64]:
     """The matrix that takes the body's axes to those of odometry."""
-    return np.asarray(Rotation.from_euler("ZYX", (state.pose.yaw, state.pitch, state.roll)).as_matrix())
+    angles = np.array([state.roll, state.pitch, state.pose.yaw], float)
+    roll, pitch, yaw = (cv2.Rodrigues(about_one_axis)[0] for about_one_axis in np.diag(angles))
+    return np.asarray(yaw @ pitch @ roll, np.float64)
 
 
 def view_cone(body: Body) -> tuple[NDArray[np.float64], tuple[float, float]]:

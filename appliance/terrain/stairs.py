@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.terrain.compiling import kernel
 from appliance.terrain.layers import RESOLUTION_M, SIZE
+from firmware_bridge.compiling import kernel
 
 _REACH = 32  # Cells from the middle of the window.
 _DIRECTIONS = 16

@@ -9,9 +9,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.terrain.compiling import kernel
 from appliance.terrain.grid import Cell, Grid
 from firmware_bridge.bodies import Body
+from firmware_bridge.compiling import kernel
 from firmware_bridge.geometry import Pose, Twist
 
 _GROUND = int(Cell.GROUND)

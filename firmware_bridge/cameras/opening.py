@@ -9,7 +9,6 @@ from firmware_bridge.cameras.live import LiveCameras, PoseAt
 from firmware_bridge.cameras.rig import Camera, Rig
 from firmware_bridge.cameras.simulated import SimulatedCameras
 from firmware_bridge.cameras.sources.device import device_shots
-from firmware_bridge.cameras.sources.ffmpeg import file_shots, stream_shots
 from firmware_bridge.cameras.sources.onboard import onboard_shots
 from firmware_bridge.cameras.sources.shots import Shots
 from firmware_bridge.settings import RobotSettings
@@ -27,6 +26,8 @@ def open_cameras(rig: Rig, robot: RobotSettings, pose_at: PoseAt) -> LiveCameras
 def _shots(camera: Camera, robot: RobotSettings) -> Shots:
     if camera.source is None:
         return onboard_shots(lambda: open_bridge(robot).front_camera())
+    from firmware_bridge.cameras.sources.ffmpeg import file_shots, stream_shots  # FFmpeg, only where there is a source.
+
     match address.kind_of(camera.source):
         case address.Kind.DEVICE:
             return device_shots(camera.source, camera.size, camera.pixel_format)

@@ -7,10 +7,10 @@ import math
 import numpy as np
 import pytest
 
-from appliance.terrain.compiling import kernel
 from appliance.terrain.grid import Cell
 from appliance.terrain.mapper import Mapper
 from firmware_bridge.bodies import GO2
+from firmware_bridge.compiling import kernel
 from firmware_bridge.geometry import STILL, Pose
 from firmware_bridge.interfaces import BodyState, Cloud
 

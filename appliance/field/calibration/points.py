@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Its parts load when they are first used, and the daemon uses none.
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
+from small_gicp import KdTree
 
 from appliance.terrain.sight import attitude
 from firmware_bridge.bodies import Body, Mount
@@ -42,7 +42,7 @@ def remounted(cloud: Cloud, old: Mount, new: Mount) -> Cloud:
 
 def difference(old: Mount, new: Mount) -> tuple[list[float], list[float]]:
     """The roll, pitch and yaw, and the shift, that take one mount to another."""
-    turn = Rotation.from_matrix(mount_rotation(new) @ mount_rotation(old).T)
+    turn = scipy.spatial.transform.Rotation.from_matrix(mount_rotation(new) @ mount_rotation(old).T)
     return turn.as_euler("xyz").tolist(), np.subtract(new.offset_m, old.offset_m).tolist()
 
 
@@ -58,7 +58,8 @@ def flat_patches(points: Doubles, neighbours: int, thickness_m: float) -> tuple[
     """The centres and normals of the neighbourhoods that are flat: planes in space, or lines in a plane."""
     if len(points) < neighbours:
         return points[:0], points[:0]
-    near = points[KDTree(points).query(points, neighbours)[1]]
+    in_space = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
+    near = points[np.asarray(KdTree(in_space).batch_knn_search(in_space, neighbours)[0], np.intp)]
     centres = near.mean(axis=1)
     offsets = near - centres[:, None]
     variances, axes = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets / neighbours)

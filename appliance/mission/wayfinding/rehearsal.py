@@ -3,7 +3,7 @@
 import math
 
 from appliance.mission.course import Course
-from appliance.mission.detours import Leeway, length_m
+from appliance.mission.detours import Leeway
 from appliance.mission.outcomes import Halt, Outcome
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job
@@ -13,7 +13,7 @@ from appliance.mission.wayfinding.orienting import FIX_LOST, orient, stay_sure, 
 from appliance.sites.marks import Route
 from appliance.sites.store import Site
 from appliance.sites.tracking.fix import Chart
-from firmware_bridge.geometry import Point, Pose
+from firmware_bridge.geometry import Point, Pose, length_m
 
 ON_IT_M = 0.4
 SEARCHED_WAYPOINTS = 10  # Progress is looked for only a little ahead, since a route may cross itself.

@@ -1,10 +1,14 @@
 """Speech. It moves nothing, so it needs no grant, no approval and no arming."""
 
+from typing import TYPE_CHECKING
+
 from appliance.ipc.answers import Spoken
-from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
 from appliance.mission.tools import Refusal
-from appliance.programs.equipment import Equipment
+
+if TYPE_CHECKING:  # The console speaks too, and has no use for a mission's libraries.
+    from appliance.mission.situation import Situation
+    from appliance.programs.equipment import Equipment
 
 MOST_CHARACTERS = 500
 PATIENCE_S = 5.0
@@ -24,7 +28,7 @@ def outcome(answer: str | None) -> Spoken:
     return {"spoken": False, "why": f"The robot did not speak: {answer}."} if answer else {"spoken": True}
 
 
-def say(situation: Situation, equipment: Equipment, text: str) -> Job[Reply]:
+def say(situation: "Situation", equipment: "Equipment", text: str) -> Job[Reply]:
     """It returns once the robot has taken the text, and does not wait for the end of the speech."""
     robot, stage = situation.robot, equipment.stage
     if not (text := speakable(text)):

@@ -7,7 +7,7 @@ from typing import Any
 
 from appliance.mission import tools
 from appliance.mission.compass import direction
-from appliance.mission.detours import NO_LEEWAY, SOLID, Leeway, length_m
+from appliance.mission.detours import NO_LEEWAY, SOLID, Leeway
 from appliance.mission.moves import FIELD_ASIDE_M, SHIFT_M, SHORTEST_WALK_M
 from appliance.mission.outcomes import ARRIVED, OUT_OF_STEPS, Halt, Outcome
 from appliance.mission.situation import Tally
@@ -20,7 +20,7 @@ from appliance.programs.serving import calls, ways, zones
 from appliance.programs.serving.readings import name_of, violations
 from appliance.programs.serving.view import View
 from appliance.programs.serving.ways import Leg
-from firmware_bridge.geometry import Point, Pose, wrap
+from firmware_bridge.geometry import Point, Pose, length_m, wrap
 
 HOLDER = "run_program"
 MOST_STANDPOINTS = 4

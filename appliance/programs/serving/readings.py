@@ -6,7 +6,6 @@ from typing import TypeVar
 import numpy as np
 
 from appliance.mission import evidence
-from appliance.mission.detours import length_m
 from appliance.mission.inquiry.searching import list_lookouts
 from appliance.mission.threads import Job
 from appliance.mission.tools import InspectView, Refusal, Tool
@@ -18,7 +17,7 @@ from appliance.programs.serving import calls, ways, zones
 from appliance.programs.serving.view import View
 from appliance.terrain.grid import Cell
 from appliance.terrain.paths import route
-from firmware_bridge.geometry import Point, wrap
+from firmware_bridge.geometry import Point, length_m, wrap
 from firmware_bridge.interfaces import VIEW_NAMES, BodyState, Cloud, Condition
 from firmware_bridge.limbs import JOINTS
 

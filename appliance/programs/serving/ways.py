@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from appliance.mission.compass import direction
-from appliance.mission.detours import SOLID, length_m
+from appliance.mission.detours import SOLID
 from appliance.terrain.grid import Cell, Grid
 from appliance.terrain.paths import route
 from appliance.terrain.sweep import free_time
 from appliance.terrain.zone import MARGIN_M, STANDOFF_M
 from firmware_bridge.bodies import Body
-from firmware_bridge.geometry import Point, Pose, Twist
+from firmware_bridge.geometry import Point, Pose, Twist, length_m
 
 DOOR_WITHIN_M = 1.0
 WIDEST_DOOR_M = 2.0

@@ -13,7 +13,7 @@ from appliance.evaluation.ways.steps.agent import Agent
 from appliance.mission import evidence, tools, waypoints
 from appliance.mission.compass import direction
 from appliance.mission.delegation import ARRIVAL_STREAK, REVIEW_DUE, Driver, failure_of
-from appliance.mission.detours import NO_LEEWAY, Leeway, length_m
+from appliance.mission.detours import NO_LEEWAY, Leeway
 from appliance.mission.memory import STEP_M
 from appliance.mission.monitor import LOST_M
 from appliance.mission.nodes import STOREY_M
@@ -22,7 +22,7 @@ from appliance.mission.situation import Situation
 from appliance.mission.task import Task
 from appliance.mission.threads import Job, Reply
 from appliance.mission.walking import Walker
-from firmware_bridge.geometry import Point, Pose, wrap
+from firmware_bridge.geometry import Point, Pose, length_m, wrap
 
 BLOCKED = Halt(Outcome.BLOCKED, "A wall or other obstacle is in the way.", "obstacle")
 
