@@ -1,6 +1,5 @@
 """The two models that come with navd. Both have seen nothing but the built-in simulator's flats."""
 
-import os
 import shutil
 import tarfile
 import tempfile
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from engines.errors import BadInput, EngineError
 from engines.manifest import MANIFEST, file_sha256
+from engines.user_cache import cache_folder
 
 WEIGHTS = Path(__file__).with_name("weights")
 POCKET_BUNDLE = WEIGHTS / "pocket"
@@ -23,7 +23,7 @@ def pocket_engine() -> Path:
     from engines.loading import read_compiled
     from engines.targets import find_target
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "navd"
+    cache = cache_folder()
     folder = cache / f"pocket-{file_sha256(POCKET_EXPORT)[:16]}"
     with suppress(BadInput):
         read_compiled(folder)

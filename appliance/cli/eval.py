@@ -1,5 +1,6 @@
 """`navd eval`."""
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -58,6 +59,8 @@ def _setting(flag: str, key: str, **more: Any) -> Callable[[Decorated], Decorate
 @click.option("--workers", type=click.IntRange(1, 4096), metavar="N", help="Play N episodes at once, on Ray.")
 @click.option("--ray", "address", metavar="ADDRESS", help="Use this running Ray cluster, such as `auto`.")
 @click.option("--gpus", type=click.FloatRange(0, 1), default=0.0, help="Each worker's share of a GPU.")
+@click.option("--max-usd", type=click.FloatRange(0, 1e9), metavar="USD", help="Begin no episode once this is spent.")
+@click.option("--prices", type=_PATH, metavar="FILE", help="For --max-usd: the models' prices, as in planner.toml.")
 @click.option("--out", type=_PATH, metavar="DIR", help="The run's folder. Default: one under navd-eval.")
 @json_option
 @click.pass_context
@@ -68,6 +71,8 @@ def command(
     workers: int | None,
     address: str | None,
     gpus: float,
+    max_usd: float | None,
+    prices: Path | None,
     out: Path | None,
     as_json: bool,
     **flags: object,
@@ -76,15 +81,21 @@ def command(
     if context.invoked_subcommand:
         return
     from appliance.evaluation.composing import compose, read_setting
+    from appliance.evaluation.runs.cap import Cap
     from appliance.evaluation.runs.cluster import Cluster
     from appliance.evaluation.runs.runner import evaluate
+    from appliance.planner.spending.settings import load_settings
 
     given = {_CAPTIONS.get(key, key.replace("__", ".")): value for key, value in flags.items() if value is not None}
     given |= dict(map(read_setting, others))
     if "suite" not in given:
         raise click.UsageError("Missing option '--suite'. `navd eval list` shows the built-in ones.")
+    if (max_usd is None) != (prices is None) or math.isnan(max_usd or 0):
+        raise click.UsageError("A cap takes both --max-usd with a number, and --prices.")
+    setup = compose(given)
+    cap = Cap(max_usd, load_settings(prices, prices.parent), setup) if prices and max_usd is not None else None
     cluster = Cluster(workers, address, gpus) if address or gpus or (workers or 1) > 1 else None
-    summary = evaluate(compose(given), out, cluster, _show_progress)
+    summary = evaluate(setup, out, cluster, _show_progress, cap=cap)
     emit(as_json, summary, _describe(summary))
     sys.exit(bool(summary["failed"] or summary["unplayed"] or summary["unjudged"] or not summary["episodes"]))
 
@@ -107,7 +118,7 @@ def report(folder: Path, as_json: bool) -> None:
 def compare(first: Path, second: Path, as_json: bool) -> None:
     """Compare two runs on the episodes that both have played."""
     from appliance.evaluation.runs import comparison
-    from appliance.evaluation.runs.summary import FIGURES_OF, Figure
+    from appliance.evaluation.scoring.figures import FIGURES_OF, Figure
 
     found = comparison.compare(first, second)
     rows = [("", "First", "Second", "Difference", "95% interval")]
@@ -181,6 +192,8 @@ def _describe(summary: dict[str, Any]) -> str:
     lines = [*_table(rows), "", *filter(None, [by_category(summary)]), costs(summary), *remarks(summary)]
     lines += [f"  {each['id']}: {each['reason']}" for each in summary["set_apart"][:MOST_LISTED]]
     lines += ["  The report has the rest."] * (len(summary["set_apart"]) > MOST_LISTED)
+    if spending := summary.get("spending"):
+        lines.append(f"Spent on models: ${spending['usd']:.2f}. {spending['stop'] * bool(summary['unplayed'])}".strip())
     if preset:
         verdict = "" if preset["comparable"] else "This run departs from the preset, so the rows do not compare. "
         lines += ["", f"{verdict}Differences from the authors' run:", *(f"- {each}" for each in preset["differences"])]

@@ -14,22 +14,13 @@ from appliance.cli.scene import habitat_option
 from appliance.errors import InputError
 
 if TYPE_CHECKING:
+    from appliance.evaluation.episode import Task
     from appliance.evaluation.scoring.eqa import Listed, Prediction
     from appliance.evaluation.scoring.metrics import Score
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 _FILE = click.Path(path_type=Path)
-_COLUMNS = {
-    "length_m": "Length m",
-    "ne_m": "NE m",
-    "osr": "OSR %",
-    "sr": "SR %",
-    "spl": "SPL %",
-    "ndtw": "nDTW %",
-    "sdtw": "SDTW %",
-}
-_QUESTION_COLUMNS = {"accuracy": "Accuracy %", "llm_match": "LLM-Match %", "step_share": "Steps, % of budget"}
 
 
 def judge_options(command: Decorated) -> Decorated:
@@ -66,7 +57,7 @@ def command(
 ) -> None:
     """Score predicted routes or answers as the benchmarks do."""
     from appliance.evaluation.scoring.files import write_text
-    from appliance.evaluation.scoring.metrics import summarise
+    from appliance.evaluation.scoring.metrics import OF_A_QUESTION, summarise
     from appliance.evaluation.scoring.submission import score_files
 
     if per_episode and per_episode.resolve() in (
@@ -76,12 +67,14 @@ def command(
     unjudged: dict[str, str] | None = None  # None unless they are questions.
 
     def answers(listed: "Sequence[Listed]", given: "Mapping[str, Prediction]") -> "dict[str, Score]":
-        from appliance.evaluation.scoring.answers import score_answers
+        from appliance.evaluation.scoring.answers import MarkBook, score_answers
         from appliance.evaluation.setup import JudgeChoice
 
         nonlocal unjudged
         choice = JudgeChoice.model_validate({key.removeprefix("judge__"): value for key, value in judge.items()})
-        marked, unjudged = score_answers(listed, given, choice)
+        marked, unjudged = score_answers(
+            listed, given, choice, MarkBook(predictions), lambda line: note(printable(line))
+        )
         return marked
 
     with ExitStack() as stack:
@@ -108,20 +101,23 @@ def command(
     if unjudged is not None:
         for name, why in list(unjudged.items())[:1]:
             note(printable(f"Not judged, and not in LLM-Match: {len(unjudged):,}. The first, question {name}: {why}"))
-        figures_only = {key: summary.get(key) for key in ("episodes", *_QUESTION_COLUMNS)}
+        figures_only = {key: summary.get(key) for key in ("episodes", *OF_A_QUESTION)}
         listed = [{"id": name, "reason": why} for name, why in unjudged.items()]
-        emit(as_json, {**figures_only, "unjudged": listed}, _table(figures_only, _QUESTION_COLUMNS))
+        emit(as_json, {**figures_only, "unjudged": listed}, _table(figures_only, "question"))
         sys.exit(bool(unjudged))
     if summary["sr"] is None:
         note("NE, OSR, SR, SPL and SDTW need distances through the scenes: add --scenes DIR.")
-    emit(as_json, summary, _table(summary, _COLUMNS))
+    emit(as_json, summary, _table(summary, "route"))
 
 
-def _table(summary: dict[str, float | None], columns: dict[str, str]) -> str:
+def _table(summary: dict[str, float | None], task: "Task") -> str:
+    from appliance.evaluation.scoring.figures import FIGURES_OF
+
     cells = {"Episodes": f"{summary['episodes']:,}"}
-    for key, heading in columns.items():
-        value = summary[key]
-        cells[heading] = "-" if value is None else f"{value * (100 if '%' in heading else 1):.2f}"
+    for key, figure in FIGURES_OF[task].items():
+        if key in summary:
+            value = summary[key]
+            cells[figure.title] = "-" if value is None else f"{value * (100 if figure.is_fraction else 1):.2f}"
     return "\n".join(
         "  ".join(f"{cell:>{max(len(heading), 8)}}" for heading, cell in zip(cells, row, strict=True))
         for row in (cells, cells.values())

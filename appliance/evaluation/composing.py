@@ -60,7 +60,7 @@ def read_setting(text: str) -> tuple[str, object]:
         raise InputError(f"--set {text!r:.80} has no value.", remedy="Write it as mission.review_every=16.")
     try:
         return key, json.loads(value) if value.startswith("[") or value == "null" else value
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"--set {key!s:.80}: the list is not valid JSON: {error}.") from None
 
 

@@ -69,7 +69,6 @@ class Episode:
     reference: tuple[Position, ...]  # From the start to the goal, as nDTW takes it.
     success_m: float = 3.0
     viewpoints: tuple[str, ...] = ()  # The reference, on a viewpoint graph. The episode is then scored on that graph.
-    instruction_id: str = ""  # What RxR's prediction file calls the episode.
     success_turn: tuple[float, float] | None = None  # If set, the robot must also have turned this far to the left.
     question: Question | None = None  # Its goal and its reference are then only the start.
     target: Target | None = None  # So are these, until it is played: then they lead to the nearest view point.

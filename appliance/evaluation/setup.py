@@ -85,11 +85,11 @@ class PlannerChoice(Table):
 class CodecChanges(Table):
     """What is unset stays as the model was trained."""
 
-    token_budget: int | None = None
+    token_budget: int | None = Field(default=None, ge=1, le=100_000)
     camera_weights: tuple[float, ...] | None = None
-    temporal_decay: float | None = None
+    temporal_decay: float | None = Field(default=None, ge=-100, le=100)
     min_image_tokens: int | None = None
-    max_image_tokens: int | None = None
+    max_image_tokens: int | None = Field(default=None, le=100_000)
     weigh_change: bool | None = None
 
     @model_validator(mode="after")

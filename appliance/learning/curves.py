@@ -55,9 +55,8 @@ def _panel(title: str, series: Series, steps: int, *, logarithmic: bool) -> Imag
         marks = {power: f"{10.0**power:g}" for power in range(math.floor(min(powers)), math.floor(max(powers)) + 2)}
 
     def at(step: float, y: float) -> tuple[float, float]:
-        return left + (right - left) * step / steps, bottom - (bottom - top) * (y - min(marks)) / (
-            max(marks) - min(marks)
-        )
+        height = (y - min(marks)) / (max(marks) - min(marks))
+        return left + (right - left) * step / steps, bottom - (bottom - top) * height
 
     pen.text((left, 12), title, "black", font)
     pen.text((right, bottom + 8), f"step {steps:,}", "grey", font, "ra")

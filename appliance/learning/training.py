@@ -1,5 +1,6 @@
 """Putting a run of training together: which model it starts from, and where its examples come from."""
 
+import json
 from functools import partial
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from appliance.learning import lessons
 from appliance.learning.walks import read_walks, recorded
 from engines.architecture import Architecture
 from engines.backends.pytorch import best_device
-from engines.bundle import Bundle
-from engines.documents import validate
+from engines.bundle import REMEDY, Bundle
+from engines.documents import read_json, validate
 from engines.errors import BadInput, EngineError
 from engines.manifest import TOKENIZER
 from engines.model.vla import load
@@ -43,7 +44,7 @@ def begin(folder: Path, parent: Path | None, head: Head | None, walks: Path | No
         model = pocket_model(tokenizer := pocket_tokenizer(instructions))
     else:
         model = load(Bundle(parent, full_vocabulary=True), "fp32", "cpu")
-        tokenizer = Tokenizer.from_file(str(parent / TOKENIZER))
+        tokenizer = Tokenizer.from_str(json.dumps(read_json(parent / TOKENIZER, REMEDY)))
         if not walks:
             model.architecture = _for_simulator_only(model.architecture)
         if "learning_rate" not in given:

@@ -2,8 +2,10 @@
 
 import io
 import random
+import zlib
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from contextlib import contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Final, NamedTuple
 from zipfile import BadZipFile, ZipFile, ZipInfo
@@ -32,6 +34,7 @@ MOST_STEPS = 2000
 MOST_BYTES = 1 << 20  # Of one picture, or the description.
 HELD_OUT_EVERY = 8
 OPEN_WALKS = 4
+DECODED_STEPS = 128  # Of each, at 2 MB a step.
 REMEDY = "Make walks with `navd train convert`."
 
 
@@ -72,7 +75,7 @@ def pack(walk: Walk, pictures: Sequence[Jpegs]) -> bytes:
 
 
 def read_walks(folder: Path) -> list[Stored]:
-    if not (files := sorted(folder.glob(f"[!.]*{SUFFIX}"))):
+    if not (files := sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() == SUFFIX)):
         raise BadInput(f"{folder} is no folder with {SUFFIX} files.", REMEDY)
     return [Stored(file, _describe(file)) for file in files]
 
@@ -91,15 +94,18 @@ def recorded(walks: Sequence[Stored], classroom: Classroom) -> Iterator[Example]
 
 def _examples(stored: Stored, classroom: Classroom, draw: random.Random) -> Iterator[Example]:
     config, walk = classroom.architecture.model, stored.walk
-    frames = cache(partial(_frames, stored.file, min(walk.cameras, head_of(config).cameras)))
-    for step in draw.sample(range(len(walk.poses)), len(walk.poses)):
-        steps = [Step(number, frames(number)) for number in (*draw_past(step, config.navd.retained_steps, draw), step)]
-        yield Example(steps, [Answer(walk.instruction, walk.waypoints(step))])
+    with _opened(stored.file) as archive:
+        frames = lru_cache(DECODED_STEPS)(partial(_frames, archive, min(walk.cameras, head_of(config).cameras)))
+        for step in draw.sample(range(len(walk.poses)), len(walk.poses)):
+            numbers = *draw_past(step, config.navd.retained_steps, draw), step
+            steps = [Step(number, frames(number)) for number in numbers]
+            yield Example(steps, [Answer(walk.instruction, walk.waypoints(step))])
 
 
 def _describe(file: Path) -> Walk:
     try:
-        walk = Walk.model_validate_json(_member(file, DESCRIPTION).decode("utf-8-sig"))
+        with _opened(file) as archive:
+            walk = Walk.model_validate_json(_member(archive, DESCRIPTION).decode("utf-8-sig"))
     except ValidationError as error:
         first = error.errors()[0]
         raise BadInput(f"{file}: {DESCRIPTION}: {'.'.join(map(str, first['loc']))}: {first['msg']}.", REMEDY) from None
@@ -107,22 +113,35 @@ def _describe(file: Path) -> Walk:
         raise BadInput(f"{file}: {DESCRIPTION} is not UTF-8 text.", REMEDY) from None
     if walk.cameras not in (1, len(CAMERAS)) or not np.isfinite(walk.poses).all():
         raise BadInput(f"{file} needs one camera or four, and finite poses.", REMEDY)
-    check_instruction(walk.instruction)
+    try:
+        check_instruction(walk.instruction)
+    except BadInput as error:
+        raise BadInput(f"{file}: {error.message}", REMEDY) from None
     return walk
 
 
-def _frames(file: Path, cameras: int, step: int) -> tuple[Frame, ...]:
+def _frames(archive: ZipFile, cameras: int, step: int) -> tuple[Frame, ...]:
     try:
-        return tuple(Frame.copy_of(pixels_of(_member(file, f"{step}-{name}.jpg"))) for name in CAMERAS[:cameras])
-    except (OSError, Image.DecompressionBombError) as error:
-        raise BadInput(f"{file} has an unreadable picture at step {step}.", REMEDY) from error
+        return tuple(Frame.copy_of(pixels_of(_member(archive, f"{step}-{name}.jpg"))) for name in CAMERAS[:cameras])
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise BadInput(f"{archive.filename} has an unreadable picture at step {step}.", REMEDY) from error
 
 
-def _member(file: Path, name: str) -> bytes:
+def _opened(file: Path) -> ZipFile:
+    with _reading(str(file)):
+        return ZipFile(file)
+
+
+def _member(archive: ZipFile, name: str) -> bytes:
+    with _reading(f"{name} in {archive.filename}"):
+        if archive.getinfo(name).file_size > MOST_BYTES:
+            raise BadInput(f"{name} in {archive.filename} is over {MOST_BYTES >> 20} MB.", REMEDY)
+        return archive.read(name)
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
     try:
-        with ZipFile(file) as archive:
-            if archive.getinfo(name).file_size > MOST_BYTES:
-                raise BadInput(f"{name} in {file} is over {MOST_BYTES >> 20} MB.", REMEDY)
-            return archive.read(name)
-    except (OSError, BadZipFile, KeyError) as error:
-        raise BadInput(f"Cannot read {name} in {file}: {error}.", REMEDY) from error
+        yield
+    except (OSError, BadZipFile, KeyError, ValueError, EOFError, RuntimeError, zlib.error) as error:
+        raise BadInput(f"Cannot read {what}: {error}.", REMEDY) from error  # RuntimeError: a password, or Deflate64.

@@ -26,6 +26,7 @@ def spellings(model: onnx_ir.Model) -> Iterator[Dialect]:
             node.attributes.pop(unused, None)
     NameFixPass()(model)
     yield "fused"
+    _cast_bytes_first(model.graph)
     for node in attentions:
         node.attributes.add(onnx_ir.AttrInt64("TRT_decomposable", 1))
     yield "tensorrt"
@@ -34,6 +35,15 @@ def spellings(model: onnx_ir.Model) -> Iterator[Dialect]:
     model.opset_imports[""] = PRIMITIVE_OPSET
     NameFixPass()(model)
     yield "primitive"
+
+
+def _cast_bytes_first(graph: onnx_ir.Graph) -> None:
+    """TensorRT lets no layer but a cast read an input of bytes, and the exporter takes the batch's size from it."""
+    for pixels in (value for value in graph.inputs if value.dtype == onnx_ir.DataType.UINT8):
+        (cast,) = (node for node in pixels.consumers() if node.op_type == "Cast")
+        for node in set(pixels.consumers()) - {cast}:
+            node.replace_input_with(0, cast.outputs[0])
+    graph.sort()
 
 
 def _spell_out(graph: onnx_ir.Graph, attention: onnx_ir.Node) -> None:

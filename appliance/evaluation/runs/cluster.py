@@ -6,7 +6,7 @@ import os
 import secrets
 import sys
 from collections import defaultdict, deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -37,10 +37,10 @@ class Worker(Player):
 
 
 def play_on_ray(
-    setup: Setup, folder: Path, jobs: Sequence[tuple[Episode, int]], cluster: Cluster
+    setup: Setup, folder: Path, jobs: Sequence[tuple[Episode, int]], may_begin: Callable[[], bool], cluster: Cluster
 ) -> Generator[Record, None, None]:
     """Records as they come. A worker that dies is replaced, and its episode is played again from the start."""
-    if not jobs:
+    if not (jobs and may_begin()):
         return
     with _connected(cluster) as ray, contextlib.closing(Player(setup, folder)) as scorer:
         remote = ray.remote(num_cpus=1, num_gpus=cluster.gpus)(Worker)
@@ -48,8 +48,8 @@ def play_on_ray(
         waiting = deque(jobs)
         busy: dict[object, tuple[Any, tuple[Episode, int]]] = {}
         deaths: dict[str, list[Attempt]] = defaultdict(list)
-        while waiting or busy:
-            while idle and waiting:
+        while busy or (waiting and may_begin()):
+            while idle and waiting and may_begin():
                 worker, job = idle.pop(), waiting.popleft()
                 busy[worker.answer.remote(*job)] = worker, job
             (ready,), _ = ray.wait(list(busy))
@@ -116,7 +116,8 @@ def _start(ray: Any, cluster: Cluster) -> None:
         ray.init(cluster.address, **quietly)
         return
     # With the dashboard and usage reports both off, its API server still asks three clouds' metadata services where
-    # it is running. No setting prevents that, and nothing here needs the server.
+    # it is running. No setting prevents that, and nothing here needs the server. A Ray that has no such
+    # method fails here, before anything is started.
     with mock.patch("ray._private.node.Node.start_api_server"):
         sizes = {"num_cpus": cluster.workers, "object_store_memory": OBJECT_STORE_BYTES}
         ray.init("local", include_dashboard=False, **sizes, **quietly)

@@ -80,10 +80,8 @@ def _paired(pairs: Sequence[Pair], read: Callable[[Record], float | None], is_fr
     first, second = fmean(a for _, a, _ in known), fmean(b for _, _, b in known)
     gains = [(route, b - a) for route, a, b in known]
     if is_fraction and all(gain in (-1, 0, 1) for _, gain in gains):
-        gains += [
-            ("won", 1.0),
-            ("lost", -1.0),
-        ]  # Bonett and Price's. Without it, a few that agree would give certainty.
+        # Bonett and Price's. Without it, a few that agree would give certainty.
+        gains += [("won", 1.0), ("lost", -1.0)]
     interval = mean_interval(gains, -1.0, 1.0) if is_fraction else mean_interval(gains)
     return {"first": first, "second": second, "difference": second - first, "interval": interval}
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 from appliance.errors import InputError
 from appliance.evaluation.episode import Episode
 from appliance.evaluation.runs.record import Record
-from appliance.evaluation.scoring.answers import MOST_FAILURES_IN_A_ROW
-from appliance.evaluation.scoring.judging import Judge, Mark
+from appliance.evaluation.scoring.judging import Judge
 from appliance.evaluation.setup import JudgeChoice
 
 
@@ -17,7 +16,6 @@ class Marker:
         if choice != JudgeChoice() and not is_needed:
             raise InputError("A judge has no effect, since every question has choices.", remedy="Leave out --judge.")
         self._judge = Judge(choice) if is_needed else None
-        self._failures_in_a_row = 0
 
     def marked(self, record: Record) -> Record:
         """The same record, unless it lacks a mark of this judge's."""
@@ -27,13 +25,7 @@ class Marker:
         if record.mark and record.mark.value and record.mark.judge == judge.name:
             return record
         given = {each.judge: each for each in (*record.other_marks, record.mark) if each and each.value}
-        if judge.name in given:
-            mark = given.pop(judge.name)
-        elif self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
-            mark = Mark(judge=judge.name, trouble=f"The judge had failed {MOST_FAILURES_IN_A_ROW} times in a row.")
-        else:
-            mark = judge.mark(question, attempt.answer)
-            self._failures_in_a_row = self._failures_in_a_row + 1 if mark.trouble else 0
+        mark = given.pop(judge.name, None) or judge.mark(question, attempt.answer)
         score = replace(score, llm_match=mark.llm_match)
         return record.model_copy(update={"mark": mark, "other_marks": tuple(given.values()), "score": score})
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from appliance.evaluation.episode import Attempt, Episode
 from appliance.evaluation.scoring.judging import Mark
@@ -26,6 +26,14 @@ class Record(BaseModel):
     surroundings: tuple[tuple[Point, ...], ...] = ()  # To draw the route on: the floor's outline, or a graph's edges.
     release: str = ""  # Of the code that played it.
     wall_s: float = 0.0
+
+    @field_validator("episode", mode="before")
+    @classmethod
+    def _without_instruction_id(cls, episode: object) -> object:
+        """Older records have this key, and it is always empty."""
+        if isinstance(episode, dict):
+            return {key: value for key, value in episode.items() if key != "instruction_id"}
+        return episode
 
     @property
     def success(self) -> float | None:

@@ -5,12 +5,14 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from appliance.errors import InputError
 from appliance.evaluation.episode import Episode
 from appliance.evaluation.explaining import explained
+from appliance.evaluation.runs.cap import Cap
 from appliance.evaluation.runs.cluster import Cluster, play_on_ray
 from appliance.evaluation.runs.marking import Marker
 from appliance.evaluation.runs.player import PACKAGES, Player
@@ -37,6 +39,7 @@ def evaluate(
     cluster: Cluster | None = None,
     progress: Progress | None = None,
     selection: Selection | None = None,  # In place of the suite's first episodes.
+    cap: Cap | None = None,
 ) -> dict[str, Any]:
     """With no `folder`, one is named after the settings, the VLA and the code, so that no stale record is taken up."""
     if cluster and WAYS[setup.way].alone:
@@ -56,12 +59,17 @@ def evaluate(
         jobs = _still_to_play(selection.episodes, records, setup.seed, store.folder)
         store.begin(run)
         records = {name: _marked(record, marker, store) for name, record in records.items()}
-        played = play_on_ray(setup, store.folder, jobs, cluster) if cluster else _in_turn(setup, store.folder, jobs)
+        count = cap.count if cap else lambda record: None
+        for record in records.values():
+            count(record)
+        play = partial(play_on_ray, cluster=cluster) if cluster else _in_turn
+        played = play(setup, store.folder, jobs, lambda: not (cap and cap.objection()))
         failures_in_a_row = 0
         with contextlib.closing(played):
             for done, new in enumerate(played, start=len(names) - len(jobs) + 1):
                 store.keep(record := _after(records.get(new.episode.id), new))
                 record = records[new.episode.id] = _marked(record, marker, store)
+                count(record)
                 if progress:
                     progress(record, done, len(names))
                 failures_in_a_row = failures_in_a_row + 1 if record.has_failed else 0
@@ -70,6 +78,8 @@ def evaluate(
         kept = [records[name] for name in names if name in records]
         attempts = {record.episode.id: record.attempt for record in kept if record.attempt}
         summary = _report(store, run, kept)
+        if cap:
+            summary["spending"] = {"usd": cap.spent_usd, "cap_usd": cap.usd, "stop": cap.objection()}
         if selection.submit and attempts:
             summary["predictions"] = str(selection.submit(store.folder, attempts))
         store.write("summary.json", json.dumps(summary, indent=2))
@@ -110,9 +120,13 @@ def _still_to_play(
     return sorted(jobs, key=lambda job: (job[0].id in records, job[0].errand.world))
 
 
-def _in_turn(setup: Setup, folder: Path, jobs: Sequence[tuple[Episode, int]]) -> Generator[Record, None, None]:
+def _in_turn(
+    setup: Setup, folder: Path, jobs: Sequence[tuple[Episode, int]], may_begin: Callable[[], bool]
+) -> Generator[Record, None, None]:
     with contextlib.closing(Player(setup, folder)) as player:
         for job in jobs:
+            if not may_begin():
+                return
             yield player.play(*job)
 
 

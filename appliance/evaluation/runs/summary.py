@@ -3,47 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from statistics import fmean
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from appliance.evaluation.episode import Episode, Failure, Task
 from appliance.evaluation.presets.standing import standing
 from appliance.evaluation.runs.record import Record
 from appliance.evaluation.runs.statistics import Interval, mean_interval, rate_interval
 from appliance.evaluation.runs.store import Run
+from appliance.evaluation.scoring.figures import FIGURES, FIGURES_OF, Figure
 from appliance.evaluation.scoring.metrics import summarise
 from appliance.link.messages import Usage
-
-
-class Figure(NamedTuple):
-    title: str
-    is_fraction: bool = True
-
-    def shown(self, value: float | None, sign: str = "") -> str:
-        return "-" if value is None else f"{value * 100:{sign}.1f}" if self.is_fraction else f"{value:{sign}.2f}"
-
-    def span(self, interval: Sequence[float] | None, sign: str = "") -> str:
-        return " to ".join(self.shown(end, sign) for end in interval) if interval else "-"
-
-
-FIGURES = {
-    "length_m": Figure("Length m", is_fraction=False),
-    "ne_m": Figure("NE m", is_fraction=False),
-    "osr": Figure("OSR %"),
-    "sr": Figure("SR %"),
-    "spl": Figure("SPL %"),
-    "ndtw": Figure("nDTW %"),
-    "sdtw": Figure("SDTW %"),
-}
-FIGURES_OF: dict[Task, dict[str, Figure]] = {
-    "route": FIGURES,
-    "object": {name: FIGURES[name] for name in ("length_m", "ne_m", "sr", "spl")},
-    "question": {
-        "accuracy": Figure("Accuracy %"),
-        "llm_match": Figure("LLM-Match %"),
-        "step_share": Figure("Steps, % of budget"),
-        "length_m": FIGURES["length_m"],
-    },
-}
 
 
 def figures_of(task: Task, records: Sequence[Record]) -> dict[str, Figure]:

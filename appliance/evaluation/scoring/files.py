@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import reprlib
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +14,7 @@ from appliance.errors import InputError
 from appliance.storage import write_atomically
 
 MAX_BYTES = 1 << 30
+MOST_STEPS = 20_000  # Of a path. Time warping takes the product of two lengths; the benchmarks allow 500 steps.
 
 T = TypeVar("T")
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e9, le=1e9)]
@@ -28,11 +30,14 @@ Id = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
 
 
 def read_text(file: Path) -> str:
+    too_large = InputError(f"{file} holds over {MAX_BYTES >> 30} GiB.", remedy="Split it.")
     try:
+        if file.stat().st_size > MAX_BYTES:
+            raise too_large
         with (gzip.open if file.suffix.lower() == ".gz" else open)(file, "rb") as stream:
             content: bytes = stream.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
-            raise InputError(f"{file} holds over {MAX_BYTES >> 30} GiB.", remedy="Split it.")
+            raise too_large
         return content.decode(json.detect_encoding(content))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {file}: {getattr(error, 'strerror', None) or error}.") from None
@@ -72,7 +77,9 @@ def checked(shape: TypeAdapter[T], value: object, where: str) -> T:
         if problem["type"] == "missing":
             raise InputError(f"{where}: `{key}` is missing.") from None
         cause = problem["msg"].removeprefix("Value error, ").partition(" or instance of ")[0]
-        raise InputError(f"{where}: {f'`{key}`: ' if key else ''}{cause}, not {problem['input']!r:.60}.") from None
+        raise InputError(
+            f"{where}: {f'`{key}`: ' if key else ''}{cause}, not {reprlib.repr(problem['input']):.60}."
+        ) from None
 
 
 def entries(shape: TypeAdapter[T], listed: object, file: Path, *, noun: str, id_key: str) -> list[T]:

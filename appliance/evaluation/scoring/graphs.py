@@ -14,6 +14,8 @@ from appliance.errors import InputError
 from appliance.evaluation.scoring.files import Id, Number, by_id, entries, read_json
 from appliance.evaluation.scoring.metrics import Score, judge, ndtw, without_repeats
 
+MOST_VIEWPOINTS = 2000  # Every distance is kept. A scan of Matterport3D has a few hundred at most.
+
 
 class _Viewpoint(BaseModel):
     image_id: Id
@@ -25,6 +27,8 @@ class _Viewpoint(BaseModel):
 class Graph:
     def __init__(self, file: Path) -> None:
         listed = entries(TypeAdapter(_Viewpoint), read_json(file), file, noun="viewpoint", id_key="image_id")
+        if len(listed) > MOST_VIEWPOINTS:
+            raise InputError(f"{file} has {len(listed):,} viewpoints, of at most {MOST_VIEWPOINTS:,}.")
         for one in by_id(((one.image_id, one) for one in listed), file, "viewpoint").values():
             if len(one.unobstructed) != len(listed):
                 counts = f"{len(one.unobstructed)} entries for {len(listed)} viewpoints"
@@ -78,10 +82,11 @@ class Graph:
 
     def score(self, walked: Sequence[str], reference: Sequence[str]) -> Score:
         """Every distance is taken along the edges, and a walk's end counts as its stop."""
-        steps = [self._index[viewpoint] for viewpoint in without_repeats(walked)]
-        costs = self._distances_m[np.ix_([self._index[viewpoint] for viewpoint in reference], steps)]
+        steps = np.array([self._index[viewpoint] for viewpoint in without_repeats(walked)])
+        costs = (self._distances_m[self._index[viewpoint], steps] for viewpoint in reference)
+        to_goal_m = self._distances_m[self._index[reference[-1]], steps].tolist()
         length_m = float(self._distances_m[steps[:-1], steps[1:]].sum())
-        return judge(length_m, ndtw(costs), costs[-1].tolist(), stopped=True)
+        return judge(length_m, ndtw(costs), to_goal_m, stopped=True)
 
 
 class Graphs:

@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
 
 from appliance.errors import InputError
-from appliance.evaluation.scoring.files import Id, Number, by_id, entries, read_json, write_text
+from appliance.evaluation.scoring.files import MOST_STEPS, Id, Number, by_id, entries, read_json, write_text
 from appliance.evaluation.scoring.graphs import Graph, Graphs
 from appliance.evaluation.scoring.metrics import Score
 
@@ -36,7 +36,7 @@ class GraphEpisode:
 class _Path(BaseModel):
     path_id: Id
     scan: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$")]  # It becomes part of a file's name.
-    path: Annotated[tuple[Id, ...], Field(min_length=1)]
+    path: Annotated[tuple[Id, ...], Field(min_length=1, max_length=MOST_STEPS)]
     heading: Number
     instructions: Annotated[list[str], Field(min_length=1)]
 
@@ -91,6 +91,8 @@ def score(episode: GraphEpisode, walked: Sequence[str], graphs: Graphs) -> Score
     if not walked or walked[0] != start:
         found = f"begins at {walked[0]}" if walked else "is empty"
         raise InputError(f"Episode {episode.id}: the prediction {found}, and must begin at the start, {start}.")
+    if len(walked) > MOST_STEPS:
+        raise InputError(f"Episode {episode.id}: the prediction has {len(walked):,} steps, of at most {MOST_STEPS:,}.")
     if objection := graph.objection(walked):
         raise InputError(f"Episode {episode.id}: the prediction {objection}.")
     return graph.score(walked, episode.path)

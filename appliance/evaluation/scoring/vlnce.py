@@ -15,6 +15,7 @@ from pydantic import AliasPath, BaseModel, ConfigDict, Field, StrictBool, TypeAd
 
 from appliance.errors import InputError
 from appliance.evaluation.scoring.files import (
+    MOST_STEPS,
     Id,
     Number,
     Position,
@@ -71,7 +72,7 @@ class Walk:
 
 
 class _Truth(BaseModel):
-    locations: Annotated[list[Position], Field(min_length=1)]
+    locations: Annotated[list[Position], Field(min_length=1, max_length=MOST_STEPS)]
 
 
 class _R2RStep(BaseModel):
@@ -82,7 +83,7 @@ class _R2RStep(BaseModel):
 
 class _RxRLine(BaseModel):
     instruction_id: Id
-    path: Annotated[list[Position], Field(min_length=1)]
+    path: Annotated[list[Position], Field(min_length=1, max_length=MOST_STEPS)]
 
 
 # The geodesic metres from each position to the episode's goal, and infinity where there is no way.
@@ -101,7 +102,9 @@ def episodes_in(document: object, file: Path) -> list[Episode]:
 
 def ground_truth_beside(episodes_file: Path) -> Path:
     """Where the datasets keep it: `val_unseen_gt.json.gz` for `val_unseen.json.gz`."""
-    return episodes_file.with_name(re.sub(r"(_bertidx)?(\.json(\.gz)?)?$", r"_gt\2", episodes_file.name, count=1))
+    return episodes_file.with_name(
+        re.sub(r"(_bertidx)?(\.json(\.gz)?)?$", r"_gt\2", episodes_file.name, count=1, flags=re.IGNORECASE)
+    )
 
 
 class GroundTruth:
@@ -128,7 +131,9 @@ def read_predictions(file: Path, episodes: Sequence[Episode]) -> dict[str, Walk]
     document = read_json(file)
     if not isinstance(document, dict) or not document:
         raise InputError(f"{file} is not in R2R-CE's format, {{episode_id: [{{position, heading, stop}}, ...]}}.")
-    shape: TypeAdapter[list[_R2RStep]] = TypeAdapter(Annotated[list[_R2RStep], Field(min_length=1)])
+    shape: TypeAdapter[list[_R2RStep]] = TypeAdapter(
+        Annotated[list[_R2RStep], Field(min_length=1, max_length=MOST_STEPS)]
+    )
     walks = {}
     for name, listed in document.items():
         steps = checked(shape, listed, f"{file}, episode {name}")

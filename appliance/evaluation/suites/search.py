@@ -29,7 +29,7 @@ def draw(seed: int) -> Iterator[Episode]:
         elsewhere = [
             piece
             for room, pieces in zip(flat.rooms, flat.furnishings, strict=True)
-            if not (room.x[0] < start.x < room.x[1] and room.y[0] < start.y < room.y[1])
+            if not room.holds(start.xy)
             for piece in pieces
             if counts[piece.name] == 1
         ]

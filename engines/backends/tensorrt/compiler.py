@@ -15,6 +15,7 @@ from engines.backends.tensorrt.gpu import LOG, RELEASE, VERSION, Gpu, find_gpu, 
 from engines.errors import EngineError
 from engines.layout import Port
 from engines.manifest import Dialect, graph_file
+from engines.user_cache import cache_folder
 
 DIALECT: Dialect = "tensorrt" if RELEASE >= (10, 14) else "primitive"
 PROGRESS_PERIOD_S = 5.0
@@ -106,8 +107,7 @@ def _compiler_switches() -> Iterator[None]:
 @contextmanager
 def _timing_cache(config: Any, gpu: Gpu) -> Iterator[None]:
     """Kernel timings, which the next build of any engine reuses. Losing them costs only time, so nothing here fails."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    file = home / "navd" / re.sub(r"[^\w.]+", "-", f"tensorrt {VERSION} {gpu.name}.timing")
+    file = cache_folder() / re.sub(r"[^\w.]+", "-", f"tensorrt {VERSION} {gpu.name}.timing")
     cache = None
     with suppress(OSError):
         cache = config.create_timing_cache(file.read_bytes())

@@ -82,7 +82,14 @@ class TensorRtBackend:
                 self._wait()
             finally:
                 # In this order: a context must go before its engine.
-                for held in (self._contexts, self._engines, self._uploads, self._detours, self._caches):
+                for held in (
+                    self._contexts,
+                    self._engines,
+                    self._uploads,
+                    self._detours,
+                    self._vacancies,
+                    self._caches,
+                ):
                     held.clear()
 
     def _load(self, graph: Graph, plan: Path) -> Any:
@@ -108,6 +115,8 @@ class TensorRtBackend:
             for name, cache in caches.items()
             if cache.rows > 1 and cache.row_bytes % ALIGNMENT_BYTES
         }
+        # Even an empty tensor needs an address of its own. At a prompt's start, an empty past would share its output's.
+        self._vacancies = {name: cuda.mem_alloc(ALIGNMENT_BYTES) for name in self._layout.memory}
         self._uploads = {}
         for ports in self._layout.inputs.values():
             for name in ports.keys() - caches.keys():
@@ -122,6 +131,8 @@ class TensorRtBackend:
         return int(on_device)
 
     def _address(self, rows: Rows) -> int:
+        if rows.start == rows.stop:
+            return int(self._vacancies[rows.cache])
         return int(self._caches[rows.cache]) + self._layout.offset_bytes(rows)
 
     def _wait(self) -> None:

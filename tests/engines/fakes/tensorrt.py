@@ -110,8 +110,8 @@ def _objections(model):
         known = [values[name] for name in node.input if name in values]
         if node.op_type not in _OPERATORS:
             yield f"no importer for {node.op_type}"
-        if node.op_type not in ("Cast", "Shape") and any(value.elem_type == TensorProto.UINT8 for value in known):
-            yield "UINT8 is only for the network's inputs and outputs"
+        if node.op_type != "Cast" and any(value.elem_type == TensorProto.UINT8 for value in known):
+            yield "UINT8 must be cast before any other layer reads it"
         if node.op_type.startswith("Reduce") and node.input[1] not in constants:
             yield "axes must be an initializer"
         if node.op_type.endswith("uantizeLinear") and onnx.numpy_helper.to_array(constants[node.input[2]]) != 0:
@@ -277,6 +277,7 @@ class IExecutionContext:
         assert engine._runtime() and stream_handle and not self._busy
         if self._addresses.keys() != engine._types.keys() or self._shapes.keys() != engine._profile.keys():
             return _fail(self._logger, "Not all shapes and addresses are set.", False)
+        assert len(set(self._addresses.values())) == len(self._addresses), "even empty tensors need their own address"
         _resolve(engine._model, self._shapes)
         self._busy = True
         driver._enqueue(stream_handle, self._execute)
