@@ -118,7 +118,7 @@ class KeyedClient:
             raise EndpointError(f"Cannot dial {self._endpoint}: {zmq.strerror(error.errno or 0)}.") from error
 
     def _read_handshakes(self) -> None:
-        while self._handshakes.poll(0):
+        while has_message(self._handshakes):
             self._trouble = _HANDSHAKE_TROUBLES.get(recv_monitor_message(self._handshakes)["event"], self._trouble)
 
 
@@ -200,10 +200,15 @@ def _bounded_socket(
     return socket
 
 
+def has_message(socket: "zmq.Socket[bytes]") -> bool:
+    """Far cheaper than `poll(0)`, which builds a poller."""
+    return bool(int(socket.get(zmq.EVENTS)) & zmq.POLLIN.value)
+
+
 def _drain(socket: "zmq.Socket[bytes]") -> Iterator[list[zmq.Frame]]:
     """What is waiting, but no more than a queue's worth, so that a flood cannot hold the caller's loop."""
     for _ in range(_QUEUED_FRAMES):
-        if not int(socket.get(zmq.EVENTS)) & zmq.POLLIN.value:  # Far cheaper than `poll`, which builds a poller.
+        if not has_message(socket):
             return
         yield socket.recv_multipart(copy=False)
 

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,10 +35,28 @@ def register(sweep: Sweep, mount: Mount) -> Cloud:
         [(state.stamp_ns - last.stamp_ns) / 1e9 for state in sweep.states],
         [(*state.pose.xy, state.height_m, state.roll, state.pitch, state.pose.yaw) for state in sweep.states],
     )
-    on_body = returns[:, :3] @ mount_rotation(mount).T + np.array(mount.offset_m, np.float32)
-    x, y, z = track.place(np.array([mount.offset_m], np.float32), np.zeros(1, np.float32))[0].tolist()
-    fingerprint = zlib.crc32(returns[:, :3].tobytes())
-    return Cloud(last.stamp_ns, track.place(on_body, returns[:, 3]), (x, y, z), last, fingerprint)
+    lens, on_sensor = np.array(mount.offset_m, np.float32)[:, None], returns[:, :3].T.copy()
+    points = np.stack(track.at(returns[:, 3]).place(mount_rotation(mount) @ on_sensor + lens), axis=1)
+    x, y, z = (float(axis[0]) for axis in track.at(np.zeros(1)).place(lens))
+    return Cloud(last.stamp_ns, points, (x, y, z), last, zlib.crc32(on_sensor.data))
+
+
+class Frames:
+    """Where a body is at each of N instants. Points and directions are rows of x, y and z, which NumPy is quick on."""
+
+    def __init__(self, position: Sequence[Floats], angles: Sequence[Floats | float]) -> None:
+        self._position = position
+        self._turns = [(np.cos(angle, dtype=np.float32), np.sin(angle, dtype=np.float32)) for angle in angles]
+
+    def turn(self, directions: Floats) -> tuple[Floats, Floats, Floats]:
+        """Rz(yaw) Ry(pitch) Rx(roll), without building a matrix for every instant."""
+        (x, y, z), (roll, pitch, yaw) = directions, self._turns
+        y, z = _turned(y, z, *roll)
+        z, x = _turned(z, x, *pitch)
+        return *_turned(x, y, *yaw), z
+
+    def place(self, points: Floats) -> list[Floats]:
+        return [turned + shift for turned, shift in zip(self.turn(points), self._position, strict=True)]
 
 
 class Track:
@@ -50,20 +67,17 @@ class Track:
         self._samples = np.array(samples, float)
         self._samples[:, 5] = np.unwrap(self._samples[:, 5])
 
-    def place(self, points: Floats, times_s: Floats) -> Floats:
-        """Body-frame points (..., N, 3) in the track's frame, each at its own time."""
-        x, y, z, roll, pitch, yaw = (
-            np.interp(times_s, self._times_s, column).astype(np.float32) for column in self._samples.T
-        )
-        placed: Floats = _rotated(points, roll, pitch, yaw) + np.stack([x, y, z], axis=-1)
-        return placed
+    def at(self, times_s: ArrayLike) -> Frames:
+        times_s = np.asarray(times_s, float)
+        values = [np.interp(times_s, self._times_s, column).astype(np.float32) for column in self._samples.T]
+        return Frames(values[:3], values[3:])
 
 
 @lru_cache(maxsize=16)
 def mount_rotation(mount: Mount) -> Floats:
     """The matrix that takes the sensor's axes to the body's."""
     spun = _rotated(np.eye(3, dtype=np.float32), 0.0, 0.0, mount.spin)
-    matrix = _rotated(spun, mount.roll, mount.pitch, 0.0).T
+    matrix = _rotated(spun, mount.roll, mount.pitch, 0.0)
     matrix.setflags(write=False)
     return matrix
 
@@ -73,21 +87,14 @@ def displaced(mount: Mount, turn: Triple, shift_m: Triple = (0.0, 0.0, 0.0)) -> 
     x, y, z = np.add(mount.offset_m, shift_m).tolist()
     # Two sets of angles give each rotation. Keep to the mount's own, in which an inverted sensor has a roll near pi.
     side = math.copysign(1, math.cos(mount.roll))
-    matrix = side * _rotated(mount_rotation(mount).T, *turn).T
+    matrix = side * _rotated(mount_rotation(mount), *turn)
     roll = math.atan2(-side * matrix[1, 2], side * math.hypot(matrix[1, 0], matrix[1, 1]))
     return Mount((x, y, z), math.atan2(matrix[0, 2], matrix[2, 2]), roll, math.atan2(matrix[1, 0], matrix[1, 1]))
 
 
-def _rotated(points: Floats, roll: Floats | float, pitch: Floats | float, yaw: Floats | float) -> Floats:
-    """Rz(yaw) Ry(pitch) Rx(roll), without building a matrix for every point."""
-    x, y, z = np.moveaxis(points, -1, 0)
-    y, z = _turned(y, z, roll)
-    z, x = _turned(z, x, pitch)
-    x, y = _turned(x, y, yaw)
-    return np.stack([x, y, z], axis=-1, dtype=np.float32)
+def _rotated(matrix: Floats, roll: float, pitch: float, yaw: float) -> Floats:
+    return np.array(Frames((), (roll, pitch, yaw)).turn(matrix))
 
 
-def _turned(first: Floats, second: Floats, angle: Floats | float) -> tuple[Floats, Floats]:
-    cos, sin = np.cos(angle, dtype=np.float32), np.sin(angle, dtype=np.float32)
-    turned: tuple[Any, Any] = cos * first - sin * second, sin * first + cos * second
-    return turned
+def _turned(first: Floats, second: Floats, cos: Floats, sin: Floats) -> tuple[Floats, Floats]:
+    return cos * first - sin * second, sin * first + cos * second

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial.transform import Rotation
 
 from firmware_bridge.limbs import LINKS, SIDES, UPPER_JOINTS
 
@@ -19,9 +18,11 @@ def arm_points(upper: ArrayLike) -> NDArray[np.float64]:
     for name, angle in zip(UPPER_JOINTS, angles.T, strict=True):
         link = LINKS[name]
         axes, origin = frames[link.parent]
-        tilt = Rotation.from_rotvec((*link.tilt, 0)).as_matrix()
-        turn = Rotation.from_rotvec(np.outer(angle, np.eye(3)[link.axis])).as_matrix()
-        frames[name] = axes @ tilt @ turn, origin + axes @ link.offset_m
+        roll, pitch = link.tilt
+        frames[name] = (
+            axes @ _turns(1, pitch) @ _turns(0, roll) @ _turns(link.axis, angle),
+            origin + axes @ link.offset_m,
+        )
     arms = []
     for side in SIDES:
         knots = [frames[f"{side}_{knot}_joint"] for knot in _KNOTS]
@@ -34,3 +35,14 @@ def beads(upper: ArrayLike) -> NDArray[np.float64]:
     """Points (n, xyz) along both arms in all of the poses, at most 5 cm apart."""
     points = arm_points(upper)
     return np.linspace(points[:, :, :-1], points[:, :, 1:], 5).reshape(-1, 3)
+
+
+def _turns(axis: int, angles: ArrayLike) -> NDArray[np.float64]:
+    """Matrices about x, y or z. SciPy has them, but would cost every process that sees a cloud 0.2 s to load."""
+    cos, sin = np.cos(angles), np.sin(angles)
+    first, second = (axis + 1) % 3, (axis + 2) % 3
+    turns = np.zeros((*np.shape(angles), 3, 3))
+    turns[..., axis, axis] = 1
+    turns[..., first, first] = turns[..., second, second] = cos
+    turns[..., second, first], turns[..., first, second] = sin, -sin
+    return turns

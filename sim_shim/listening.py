@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import zmq
 
-from firmware_bridge.keyed_socket import Caller, EndpointError, KeyedServer
+from firmware_bridge.keyed_socket import Caller, EndpointError, KeyedServer, has_message
 from firmware_bridge.sim import protocol
 from firmware_bridge.sim.keys import LinkKeys
 from sim_shim.errors import SimulatorError
@@ -40,7 +40,7 @@ class Doors:
     def receive(self) -> list[tuple[Peer, bytes]]:
         requests: list[tuple[Peer, bytes]] = [*self._cable.receive()] if self._cable else []
         for _ in range(MAX_REQUESTS_AT_ONCE):
-            if not self._router.poll(0):
+            if not has_message(self._router):
                 break
             peer, frame, *_ = self._router.recv_multipart()
             requests.append((peer, frame))

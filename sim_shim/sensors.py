@@ -32,6 +32,8 @@ class Scanner:
         self._stage = lru_cache(maxsize=1)(partial(Stage, world))
         self._body = body
         self._hardware = HARDWARE[body.name]
+        count = self._hardware.returns_per_sweep
+        self._offsets_s = np.arange(1 - count, 1) / (count * body.lidar_rate_hz)
         self._mast = rig.mast
         self._seed = abs(seed)
         self._last: Floats | None = None
@@ -43,13 +45,11 @@ class Scanner:
 
     def _returns(self, scan: Scan) -> Floats:
         hardware, end_ns = self._hardware, scan.moments[-1].state.stamp_ns
-        count = hardware.returns_per_sweep
-        offsets_s = np.arange(1 - count, 1) / (count * self._body.lidar_rate_hz)
-        azimuth, elevation = hardware.scan(end_ns / 1e9 + offsets_s)
-        azimuth, elevation = (azimuth % math.tau).astype(np.float32), elevation.astype(np.float32)
+        count, offsets_s = hardware.returns_per_sweep, self._offsets_s
+        azimuth, elevation = (angle.astype(np.float32) for angle in hardware.scan(end_ns / 1e9 + offsets_s))
         level = np.cos(elevation)
-        on_sensor = np.stack([np.cos(azimuth) * level, np.sin(azimuth) * level, np.sin(elevation)], 1)
-        on_body = on_sensor @ mount_rotation(scan.mount).T
+        on_sensor = np.stack([np.cos(azimuth) * level, np.sin(azimuth) * level, np.sin(elevation)])
+        on_body = mount_rotation(scan.mount) @ on_sensor  # Rows of x, y and z.
 
         random = np.random.default_rng([self._seed, end_ns])
         swing = round(scan.moments[len(scan.moments) // 2].swing, 1)
@@ -57,7 +57,7 @@ class Scanner:
         to_own_body = _own_body(self._body.name, self._body.lidar.offset_m, swing, self._mast).ranges(on_body)
         ranges = np.minimum(self._to_scenery(scan, on_body, offsets_s, random), to_own_body)
         if scan.arms:
-            ranges = np.minimum(ranges, _to_arms(scan.arms, scan.mount.offset_m, on_body))
+            ranges = np.minimum(ranges, _to_arms(scan.arms, scan.mount.offset_m, on_body.T))
 
         ranges += random.normal(0, scan.noise.sigma_m, count)
         strays = random.integers(count, size=random.binomial(count, scan.noise.stray_share))
@@ -65,9 +65,8 @@ class Scanner:
         heard = (ranges >= hardware.min_range_m) & (ranges <= hardware.max_range_m)
         if scan.lost_share:
             heard &= random.random(count) >= scan.lost_share
-        returns = np.empty((count, 4), np.float32)
-        returns[:, :3], returns[:, 3] = on_sensor * np.where(heard, ranges, 0.0)[:, None], offsets_s
-        return returns.compress(heard, axis=0)
+        on_sensor *= np.where(heard, ranges, 0.0).astype(np.float32)
+        return np.stack([*on_sensor, offsets_s], axis=1, dtype=np.float32).compress(heard, axis=0)
 
     def _to_scenery(self, scan: Scan, on_body: Floats, offsets_s: Doubles, random: np.random.Generator) -> Doubles:
         """Each ray leaves from where the sensor truly was as it fired, and meets only what was there by then."""
@@ -77,10 +76,10 @@ class Scanner:
             [(moment.state.stamp_ns - end_ns) / 1e9 for moment in scan.moments],
             [(m.pose.x - here.x, m.pose.y - here.y, m.height_m, m.roll, m.pitch, m.pose.yaw) for m in scan.moments],
         )
-        lens = np.broadcast_to(np.array(scan.mount.offset_m, np.float32), on_body.shape)
-        origins, tips = track.place(np.stack([lens, lens + on_body]), offsets_s.astype(np.float32)).astype(float)
-        directions = tips - origins
-        origins += (here.x, here.y, 0.0)
+        frames = track.at(offsets_s)
+        x, y, z = frames.place(np.array(scan.mount.offset_m, np.float32))
+        origins = np.stack([x + np.float64(here.x), y + np.float64(here.y), z], axis=1)
+        directions = np.stack(frames.turn(on_body), axis=1, dtype=float)
         changes = np.searchsorted(offsets_s, [(staging.since_ns - end_ns) / 1e9 for staging in scan.stagings[1:]])
         parts = zip(scan.stagings, np.split(origins, changes), np.split(directions, changes), strict=True)
         return np.concatenate([self._stage(each.props).echoes(a, b, random) for each, a, b in parts])

@@ -38,7 +38,8 @@ class Stage:
         for pit in self._pits:
             inside = _ending_in(pit, origins, directions, ranges)
             ranges[inside] = _way_out(pit, origins[inside], directions[inside])
-        ranges = np.minimum(ranges, self._solids.ranges(origins, directions))
+        if self._solids.boxes:
+            ranges = np.minimum(ranges, self._solids.ranges(origins, directions))
         for patch, returned_share in self._patches:
             inside = _ending_in(patch, origins, directions, ranges)
             ranges[inside[random.random(len(inside)) >= returned_share]] = np.inf

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import zmq
 
 from firmware_bridge.bodies import BodyName
-from firmware_bridge.keyed_socket import ClientKeys
+from firmware_bridge.keyed_socket import ClientKeys, has_message
 from firmware_bridge.sim import protocol
 from firmware_bridge.sim.protocol import AnswerBody, Ask, CameraPlace, Envelope, Message, Topic
 
@@ -90,9 +90,9 @@ class Client:
 
     def answers(self, wait_s: float = 0.0) -> Iterator[Answer]:
         """All that has arrived, oldest first, after waiting a while for the first."""
-        wait_ms = math.ceil(max(wait_s, 0.0) * 1000)
-        while self._socket.poll(wait_ms):
-            wait_ms = 0
+        if wait_s > 0:
+            self._socket.poll(math.ceil(wait_s * 1000))
+        while has_message(self._socket):
             try:
                 if answer := self._opened(self._socket.recv_multipart()):
                     yield answer

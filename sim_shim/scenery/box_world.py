@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.geometry import Pose
+from sim_shim.scenery.box_table import BoxTable
 from sim_shim.scenery.boxes import Box, Eye
+from sim_shim.scenery.rays import RayCaster
 
 if TYPE_CHECKING:
-    from sim_shim.scenery.rays import RayCaster
     from sim_shim.scenery.rendering import Renderer
 
 NEIGHBOURHOOD_M = 0.1
@@ -26,9 +27,8 @@ class BoxSet:
 
     def __init__(self, boxes: Iterable[Box]) -> None:
         self.boxes = tuple(boxes)
-        centres = np.array([box.centre.xy for box in self.boxes]).reshape(-1, 2)
-        reaches = np.array([(box.reach(0), box.reach(math.pi / 2)) for box in self.boxes]).reshape(-1, 2)
-        self._outlines = np.hstack([centres - reaches, centres + reaches])
+        self._table = BoxTable(self.boxes)
+        self._limits = self._table.bounds.T.copy()
         self._remembered: dict[tuple[int, int, int], list[Box]] = {}
 
     def near(self, x: float, y: float, radius_m: float = 0.0) -> list[Box]:
@@ -38,7 +38,7 @@ class BoxSet:
             if len(self._remembered) > 1000:
                 self._remembered.clear()
             x, y, radius_m = (steps * NEIGHBOURHOOD_M for steps in key)
-            x0, y0, x1, y1 = self._outlines.T
+            x0, y0, _, x1, y1, _ = self._limits
             close = (x0 <= x + radius_m) & (x1 >= x - radius_m) & (y0 <= y + radius_m) & (y1 >= y - radius_m)
             self._remembered[key] = [self.boxes[index] for index in np.flatnonzero(close)]
         return self._remembered[key]
@@ -48,9 +48,7 @@ class BoxSet:
 
     @cached_property
     def _caster(self) -> RayCaster:
-        from sim_shim.scenery.rays import RayCaster
-
-        return RayCaster(self.boxes, self._outlines)
+        return RayCaster(self._table)
 
     @cached_property
     def renderer(self) -> Renderer:

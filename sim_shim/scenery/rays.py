@@ -5,110 +5,104 @@ origin, and an office map has thousands of boxes.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from sim_shim.scenery.boxes import Box
+from firmware_bridge.compiling import kernel_with
+from sim_shim.scenery.box_table import BoxTable
 
 Doubles = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-COLUMN_M = 0.4
+COLUMN_M = 1.1
 MAX_COLUMNS_PER_SIDE = 512
+_ALONG_AN_AXIS = 1e300  # For one over a rate of zero. Infinity times a distance of zero would be no number.
 
 
 class RayCaster:
-    def __init__(self, boxes: Sequence[Box], outlines: Doubles) -> None:
-        """`outlines` bounds each box: low x, low y, high x, high y."""
-        self._table = np.array([_row(box) for box in boxes])
+    def __init__(self, table: BoxTable) -> None:
+        self._table = table
+        outlines = table.bounds[:, [0, 1, 3, 4]]
         self._corner = outlines[:, :2].min(axis=0)
         extent_m = outlines[:, 2:].max(axis=0) - self._corner
         self._column_m = max(COLUMN_M, float(extent_m.max()) / MAX_COLUMNS_PER_SIDE)
-        spans = ((outlines - np.tile(self._corner, 2)) / self._column_m).astype(np.int64)
-        self._shape = spans[:, 2:].max(axis=0) + 1
-        columns = [
-            (np.arange(x0, x1 + 1)[:, None] * self._shape[1] + np.arange(y0, y1 + 1)).ravel()
-            for x0, y0, x1, y1 in spans
-        ]
-        owners = np.repeat(np.arange(len(boxes)), [len(crossed) for crossed in columns])
-        flat = np.concatenate(columns)
-        order = np.argsort(flat)
+        x0, y0, x1, y1 = ((outlines - np.tile(self._corner, 2)) / self._column_m).astype(np.int64).T
+        self._shape = np.array([x1.max(), y1.max()]) + 1
+        counts = (x1 - x0 + 1) * (y1 - y0 + 1)
+        owners = np.repeat(np.arange(len(counts)), counts)
+        x, y = np.divmod(np.arange(len(owners)) - (counts.cumsum() - counts)[owners], (y1 - y0 + 1)[owners])
+        columns = (x0[owners] + x) * self._shape[1] + y0[owners] + y
         # The boxes of column c are members[firsts[c]:firsts[c + 1]].
-        self._members = owners[order]
-        self._firsts = np.searchsorted(flat[order], np.arange(self._shape.prod() + 1))
+        self._members = owners[np.argsort(columns, kind="stable")].astype(np.uint32)
+        self._firsts = np.bincount(columns + 1, minlength=self._shape.prod() + 1).cumsum().astype(np.uint32)
 
     def ranges(self, origins: Doubles, directions: Doubles) -> Doubles:
-        grid = self._corner, self._column_m, self._shape, self._firsts, self._members
-        ranges: Doubles = _cast(np.ascontiguousarray(origins), np.ascontiguousarray(directions), self._table, *grid)
-        return ranges
+        rays = np.ascontiguousarray(origins), np.ascontiguousarray(directions)
+        boxes = self._table.rows, self._table.bounds, self._table.fills_bounds
+        return _cast(*rays, *boxes, self._corner, self._column_m, self._shape, self._firsts, self._members)
 
 
-def _row(box: Box) -> tuple[float, ...]:
-    x, y, yaw = box.centre
-    return x, y, math.cos(yaw), math.sin(yaw), box.length_m / 2, box.width_m / 2, box.bottom_m, box.top_m, box.slope
+@kernel_with(error_model="numpy")
+def _slowness(rate: float) -> float:
+    return 1 / rate if abs(rate) > 1e-200 else _ALONG_AN_AXIS
 
 
-@njit(cache=True, error_model="numpy")
-def _between(position: float, rate: float, low: float, high: float, enter: float, leave: float) -> tuple[float, float]:
+@kernel_with(error_model="numpy")
+def _between(at: float, slowness: float, low: float, high: float, enter: float, leave: float) -> tuple[float, float]:
     """Narrow a stretch of a ray to where one of its coordinates lies between two limits."""
-    if rate == 0:
-        return (enter, leave) if low <= position <= high else (math.inf, -math.inf)
-    slowness = 1 / rate
-    first, second = (low - position) * slowness, (high - position) * slowness
+    first, second = (low - at) * slowness, (high - at) * slowness
     return max(enter, min(first, second)), min(leave, max(first, second))
 
 
-@njit(cache=True, error_model="numpy")
+@kernel_with(error_model="numpy")
 def _cast(
     origins: Doubles,
     directions: Doubles,
-    table: Doubles,
+    rows: Doubles,
+    bounds: Doubles,
+    fills_bounds: NDArray[np.bool_],
     corner: Doubles,
     column_m: float,
     shape: Integers,
-    firsts: Integers,
-    members: Integers,
+    firsts: NDArray[np.uint32],
+    members: NDArray[np.uint32],
 ) -> Doubles:
     ranges = np.empty(len(origins))
-    tried_by = np.full(len(table), -1)  # A long box lies in many of one ray's columns.
+    wide, deep = shape[0], shape[1]
     for ray in range(len(origins)):
         x, y, z = origins[ray, 0], origins[ray, 1], origins[ray, 2]
         dx, dy, dz = directions[ray, 0], directions[ray, 1], directions[ray, 2]
+        per_x, per_y, per_z = _slowness(dx), _slowness(dy), _slowness(dz)
         grid_x, grid_y = x - corner[0], y - corner[1]
-        travelled, end = _between(grid_x, dx, 0.0, shape[0] * column_m, 0.0, math.inf)
-        travelled, end = _between(grid_y, dy, 0.0, shape[1] * column_m, travelled, end)
+        travelled, end = _between(grid_x, per_x, 0.0, wide * column_m, 0.0, math.inf)
+        travelled, end = _between(grid_y, per_y, 0.0, deep * column_m, travelled, end)
         ranges[ray] = nearest = math.inf
         if not travelled <= end:
             continue
-        ix = min(max(int((grid_x + dx * travelled) / column_m), 0), shape[0] - 1)
-        iy = min(max(int((grid_y + dy * travelled) / column_m), 0), shape[1] - 1)
-        while travelled < nearest and 0 <= ix < shape[0] and 0 <= iy < shape[1]:
-            column = ix * shape[1] + iy
-            for member in range(firsts[column], firsts[column + 1]):
+        ix = min(max(int((grid_x + dx * travelled) / column_m), 0), wide - 1)
+        iy = min(max(int((grid_y + dy * travelled) / column_m), 0), deep - 1)
+        step_x, step_y = 1 if per_x > 0 else -1, 1 if per_y > 0 else -1
+        while travelled < nearest and 0 <= ix < wide and 0 <= iy < deep:
+            column = np.uint32(ix * deep + iy)
+            for member in range(firsts[column], firsts[column + np.uint32(1)]):
                 box = members[member]
-                if tried_by[box] == ray:
-                    continue
-                tried_by[box] = ray
-                away_x, away_y, cos, sin = x - table[box, 0], y - table[box, 1], table[box, 2], table[box, 3]
-                along, along_rate = cos * away_x + sin * away_y, cos * dx + sin * dy
-                across, across_rate = cos * away_y - sin * away_x, cos * dy - sin * dx
-                up, up_rate = z - table[box, 8] * along, dz - table[box, 8] * along_rate  # Shear the slope away.
-                enter, leave = _between(up, up_rate, table[box, 6], table[box, 7], 0.0, nearest)
-                if enter > leave:
-                    continue
-                enter, leave = _between(along, along_rate, -table[box, 4], table[box, 4], enter, leave)
-                enter, leave = _between(across, across_rate, -table[box, 5], table[box, 5], enter, leave)
-                if enter <= leave:
-                    nearest = enter
-            next_x = ((ix + (dx > 0)) * column_m - grid_x) / dx if dx else math.inf
-            next_y = ((iy + (dy > 0)) * column_m - grid_y) / dy if dy else math.inf
+                enter, leave = _between(x, per_x, bounds[box, 0], bounds[box, 3], 0.0, nearest)
+                enter, leave = _between(y, per_y, bounds[box, 1], bounds[box, 4], enter, leave)
+                enter, leave = _between(z, per_z, bounds[box, 2], bounds[box, 5], enter, leave)
+                if not fills_bounds[box] and enter <= leave:
+                    away_x, away_y, cos, sin = x - rows[box, 0], y - rows[box, 1], rows[box, 2], rows[box, 3]
+                    along, along_rate = cos * away_x + sin * away_y, cos * dx + sin * dy
+                    across, across_rate = cos * away_y - sin * away_x, cos * dy - sin * dx
+                    up, up_rate = z - rows[box, 8] * along, dz - rows[box, 8] * along_rate  # Shear the slope away.
+                    enter, leave = _between(up, _slowness(up_rate), rows[box, 6], rows[box, 7], 0.0, nearest)
+                    enter, leave = _between(along, _slowness(along_rate), -rows[box, 4], rows[box, 4], enter, leave)
+                    enter, leave = _between(across, _slowness(across_rate), -rows[box, 5], rows[box, 5], enter, leave)
+                nearest = enter if enter <= leave else nearest
+            next_x = ((ix + (step_x > 0)) * column_m - grid_x) * per_x
+            next_y = ((iy + (step_y > 0)) * column_m - grid_y) * per_y
             travelled = min(next_x, next_y)
-            if next_x < next_y:
-                ix += 1 if dx > 0 else -1
-            else:
-                iy += 1 if dy > 0 else -1
+            ix += step_x * (next_x < next_y)
+            iy += step_y * (next_x >= next_y)
         ranges[ray] = nearest
     return ranges

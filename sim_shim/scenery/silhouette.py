@@ -26,9 +26,10 @@ class Silhouette:
         self._cosines = (np.where(cosines > 0, cosines, -1.0) - 1e-4).astype(np.float32)[:, None]
 
     def ranges(self, directions: Floats) -> NDArray[np.float64]:
-        near = np.flatnonzero((self._axes @ directions.T >= self._cosines).any(axis=0))
-        ranges = np.full(len(directions), np.inf)
-        ranges[near] = self._set.ranges(np.tile(self._eye, (len(near), 1)), directions[near].astype(float))
+        """The directions are rows of x, y and z."""
+        near = np.flatnonzero((self._axes @ directions >= self._cosines).any(axis=0))
+        ranges = np.full(directions.shape[1], np.inf)
+        ranges[near] = self._set.ranges(np.tile(self._eye, (len(near), 1)), directions.T[near].astype(float))
         return ranges
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from firmware_bridge.compiling import kernel_with
 from sim_shim.scenery.boxes import WALL_HEIGHT_M, Box, Eye, Finish
 from sim_shim.scenery.textures import AMBIENT, LIGHTS, TEXTURE_M, texture
 
@@ -77,7 +77,7 @@ def _lit(finish: Finish) -> NDArray[np.uint32]:
     return np.pad(lit, [(0, 0)] * 3 + [(0, 1)]).view(np.uint32)[..., 0]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel_with(fastmath=True, error_model="numpy")
 def _fill(
     owners: NDArray[np.int32], nearness: Floats, run: tuple[float, float], face: int, line: tuple[float, float]
 ) -> None:
@@ -92,7 +92,7 @@ def _fill(
         run_nearness[row] = near if is_nearer else run_nearness[row]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel_with(fastmath=True, error_model="numpy")
 def _draw(
     view: Floats,
     limits: Floats,
