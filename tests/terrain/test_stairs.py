@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 
 from appliance.safety.commands import Reason
+from appliance.terrain import stairs
 from appliance.terrain.grid import Cell
+from appliance.terrain.layers import SIZE
 from firmware_bridge.bodies import GO2
 from firmware_bridge.geometry import Pose
 from sim_shim.scenery.box_world import BoxWorld
@@ -37,3 +40,13 @@ def test_other_steps_are_no_stairs(world, reason):
     rig = Rig(world, GO2)
     assert not rig.walk(3) and rig.reason in (reason, Reason.UNSEEN_GROUND)
     assert not rig.count(Cell.STAIRS, WIDE, WIDE)
+
+
+@pytest.mark.parametrize(
+    ("levels_m", "is_a_flight"), [((0.17, 0.34, 0.51), True), ((0.43, 0.43, 0.88), False)], ids=["flight", "armchair"]
+)
+def test_a_flight_begins_with_a_riser(levels_m, is_a_flight):
+    heights_m, foot = np.zeros((SIZE, SIZE), np.float32), SIZE // 2
+    heights_m[foot : foot + 18, foot : foot + 16] = np.repeat(levels_m, 6)[:, None]
+    heights_m[foot : foot + 2, foot : foot + 16] = np.nan  # The front has not been seen.
+    assert stairs.find(heights_m == 0, heights_m).any() == is_a_flight
