@@ -1,5 +1,6 @@
 """What the commands for places, routes and zones share."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,9 +14,10 @@ from appliance.ipc.client import Client, Document
 
 def metres(text: str) -> float:
     """For an argument's `type`."""
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text!r} is not a number of metres.")
-    return number
+    with contextlib.suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise ValueError(f"{text!r:.40} is not a number of metres, such as 1.5 or -2.")
 
 
 replace_option = click.option("--replace", is_flag=True, help="Replace the one of that name, if there is one.")

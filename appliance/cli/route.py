@@ -128,9 +128,11 @@ def _stored(listing: Routes, name: str) -> str:
 
 def _outline(listing: Routes, name: str) -> list[tuple[str, int, float]]:
     """Enough to tell one route of that name from another."""
-    routes = [route for route in listing["routes"] if route["name"].casefold() == name.casefold()]
+    from appliance.sites.marks import key_of
+
+    routes = [route for route in listing["routes"] if key_of(route["name"]) == key_of(name)]
     return [(route["name"], len(route["points"]), round(route["length_m"], 1)) for route in routes]
 
 
 def _lost() -> NavdError:
-    return NavdError("The recording was discarded, or the console restarted.", remedy="Teach the route again.")
+    return NavdError("The recording was discarded, or the daemon restarted.", remedy="Teach the route again.")

@@ -5,10 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from scipy.spatial import KDTree
+
 from appliance.control.polyline import Polyline
 from appliance.mission import places
 from appliance.mission.course import Course, Lie
-from appliance.mission.detours import Leeway, length_m, stretch
+from appliance.mission.detours import Leeway, stretch
 from appliance.mission.memory import Spot
 from appliance.mission.nodes import REVISIT_M, Node
 from appliance.mission.outcomes import ARRIVED, OUT_OF_STEPS, Halt, Outcome
@@ -16,7 +19,8 @@ from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
 from appliance.mission.tools import NavigateToNode, Refusal
 from appliance.mission.walking import ARRIVED_WITHIN_M, Walker, come_to_rest
-from firmware_bridge.geometry import Point, Pose
+from appliance.sites.tracking.keyframes import inverse, placed
+from firmware_bridge.geometry import Point, Pose, length_m
 
 ANCHOR_BEYOND_M = 0.4
 THERE_ALREADY_M = 0.06
@@ -79,7 +83,12 @@ def way_back(situation: Situation, spot: Spot) -> Lie:
     # A spot lies beside its trail point. The robot need not walk past it to touch that point first.
     if len(spots) > 2 and math.dist(before := spots[-3].pose.xy, goal) <= math.dist(before, spots[-2].pose.xy):
         del spots[-2]
-    return lambda: [situation.to_odometry(memory.where(each)).xy for each in spots]
+
+    def lie() -> list[Point]:
+        xs, ys = placed(memory.places_of(spots), inverse(situation.frame.odometry)).T.tolist()
+        return list(zip(xs, ys, strict=True))
+
+    return lie
 
 
 def retrace(
@@ -103,6 +112,7 @@ def retrace(
 
 
 def _nodes_passed(situation: Situation, way: Sequence[Point]) -> list[int]:
-    on_map = (situation.to_map(Pose(*point)).xy for point in way)
-    nearest = [(situation.memory.nearest_node(point), point) for point in on_map]
-    return list(dict.fromkeys(node.id for node, point in nearest if math.dist(node.xy, point) <= ARRIVED_WITHIN_M))
+    memory, on_map = situation.memory, placed(np.reshape(way, (-1, 2)), situation.frame.odometry)
+    nodes = [node for node in memory.graph.nodes.values() if math.isfinite(node.remoteness(node.xy, memory.level_m))]
+    away_m, nearest = KDTree(np.reshape([node.xy for node in nodes], (-1, 2))).query(on_map)
+    return list(dict.fromkeys(nodes[index].id for index in nearest[away_m <= ARRIVED_WITHIN_M]))

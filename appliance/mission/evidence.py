@@ -22,6 +22,7 @@ CAMERA_WAIT_S = 2.0
 FORWARD_PX = 1024
 KEYFRAMES = 8
 SMALL = 5 / 7  # The heights of the two fonts that NavGPT-3 compares.
+PART_OF_THE_MAP = "Only the part round the robot, so the start may lie outside it. The inset has the whole route."
 _ENDED_BY = {
     Cell.GROUND: "limit",
     Cell.OBSTACLE: "obstacle",
@@ -146,22 +147,22 @@ def _observed_map(situation: Situation) -> Reply:
     if not situation.observed.tiles:
         return Reply({"map_missing": "The map could not be drawn: the LiDAR has shown no ground yet."})
     heading_up = situation.settings.display == "heading_up"
-    image, frame = draw_map(situation.observed, memory, heading_up, situation.settings.has_nodes)
-    seen_m2 = situation.observed.seen_area_m2
+    image, view, unseen_share, is_whole = draw_map(situation.observed, memory, heading_up, situation.settings.has_nodes)
     turned = "; this picture is turned so that the robot faces its top" if heading_up else ""
     status = {
         "facing": f"bearing {bearing_deg(memory.pose.yaw)}, clockwise from map-up{turned}",
-        "you_are_at_px": list(frame.pixel(memory.pose.xy)),
-        "started_at_px": list(frame.pixel(memory.origin)),
+        "you_are_at_px": list(view.pixel(memory.pose.xy)),
+        "started_at_px": list(view.pixel(memory.origin)),
         "straight_line_from_start_m": round(math.dist(memory.origin, memory.pose.xy), 2),
         "walked_m": round(memory.walked_m, 2),
-        "seen_area_m2": round(seen_m2, 1),
-        "unobserved_fraction_of_frame": round(1 - seen_m2 / math.prod(frame.extent_m), 2),
-        "map_extent_m": [round(side_m, 1) for side_m in frame.extent_m],
-        "metres_per_pixel": round(frame.metres_per_pixel, 4),
+        "seen_area_m2": round(situation.observed.seen_area_m2, 1),
+        "unobserved_fraction_of_frame": round(unseen_share, 2),
+        "map_extent_m": [round(side_m, 1) for side_m in view.extent_m],
+        "metres_per_pixel": round(view.metres_per_pixel, 4),
         "revisiting_earlier_position": memory.revisiting(),
     }
-    return Reply(status, (pictures.encoded(image),))
+    part = {} if is_whole else {"map_shows": PART_OF_THE_MAP}
+    return Reply(status | part, (pictures.encoded(image),))
 
 
 def _clearances(situation: Situation, pose: Pose) -> list[Clearance]:

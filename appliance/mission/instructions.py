@@ -6,11 +6,19 @@ import unicodedata
 from appliance.errors import InputError
 
 MAX_INSTRUCTION_CHARACTERS = 4000
-_STOP_WORDS = re.compile(r"[\W_]*((stop|halt|freeze)[\W_]*)+", re.IGNORECASE)
+_STOP = r"e?stop|halt|freeze"
+_URGING = (
+    r"please|just|emergency|e|(right )?(now|here|there)|immediately|at once|(the )?robot|it|moving|walking|everything"
+)
+_ONLY_STOP = re.compile(rf"(({_URGING}) )*({_STOP})( ?({_STOP})| ({_URGING}))*")
 
 
 def means_stop(text: str) -> bool:
-    return len(text) < 200 and _STOP_WORDS.fullmatch(text) is not None
+    """Whether it says nothing else, as "Stop!" and "please stop the robot now" do."""
+    if len(text) >= 200:
+        return False
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+    return _ONLY_STOP.fullmatch(" ".join(words)) is not None
 
 
 def check_instruction(text: str, consequence: str = "No mission was started.") -> None:

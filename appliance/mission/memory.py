@@ -115,6 +115,9 @@ class RouteMemory:
         x, y = self.point(spot.path_index)
         return Pose(spot.pose.x + (x - spot.beside[0]), spot.pose.y + (y - spot.beside[1]), spot.pose.yaw)
 
+    def places_of(self, spots: Iterable[Spot]) -> NDArray[np.float64]:
+        return np.array([self.where(spot)[:2] for spot in spots])
+
     def shift(self, stretches: Iterable[tuple[range, Pose]]) -> None:
         """Move stretches of the trail, each rigidly, and the nodes on them."""
         for indices, shift in stretches:

@@ -18,9 +18,10 @@ from appliance.mission.history import History
 from appliance.mission.inquiry import answering
 from appliance.mission.inquiry.findings import Answer, Findings
 from appliance.mission.map_frame import MapFrame
-from appliance.mission.map_picture import draw_map
+from appliance.mission.map_picture import draw_whole_map
 from appliance.mission.memory import RouteMemory
 from appliance.mission.monitor import Monitor
+from appliance.mission.outbox import CallRecord, Outbox
 from appliance.mission.outcomes import WITHDRAWN, Halt, Outcome
 from appliance.mission.ports import Journal, PolicyPort, RobotPort
 from appliance.mission.retreat import watch_link
@@ -51,9 +52,6 @@ LATEST_SUPERSEDED = 7
 _FROM_MEMORY = (AnnotateNode, ObserveNode, InspectView, RememberSighting, RecallSightings)  # They show nothing new.
 
 SHADOW = "This is shadow mode: a person drives the robot by remote, and no move of the mission reaches it."
-RESTARTED = "navd was restarted, so this move was not begun. Any distance and turn are those of the move that was cut."
-PICTURES_LOST = "Earlier pictures were lost in a restart, but for any that an answer cited. Sightings are kept."
-VLA_FORGOT = "The VLA lost its history in a restart. Give it only what is left of the route, in so many words."
 
 
 class Mission:
@@ -82,8 +80,7 @@ class Mission:
         added = {tool.tool_name: tool for tool in self._servers}
         self._calls = Admission(offered_tools(settings, has_policy=policy is not None) | added)
         self.threads = threads = Threads.allowing(self._calls.names("task"), self._calls.names("review"))
-        self._record = saving.CallRecord()
-        self._outbox: list[ToolResult | Review] = []
+        self._outbox = Outbox(journal)
         self._owes_tally = False  # The planner has yet to hear how far a move got before a restart.
 
         memory = RouteMemory.starting(robot.report().pose or Pose(), settings.node_cap)
@@ -92,7 +89,7 @@ class Mission:
         situation.findings = Findings() if settings.searches else None
         self._history = History(situation, policy) if policy else None
         self._monitor = Monitor(situation, threads.monitor, stores_views, is_placed=saved is not None)
-        self._reviewer = Reviewer(situation, threads.review, self._send_review)
+        self._reviewer = Reviewer(situation, threads.review, self._outbox.present)
         self._task = task(instruction, situation, self._history, self._monitor, self._reviewer, threads.vla)
         if saved is not None:
             self._restore(saved)
@@ -177,12 +174,12 @@ class Mission:
             guidance="\n\n".join(filter(None, guidance)),
             background="\n\n".join(filter(None, (extension.background() for extension in self._extensions))),
             so_far=self._so_far(),
-            past_calls=tuple(self._record.calls),
+            past_calls=tuple(self._outbox.record.calls),
         )
 
     def call(self, call: ToolCall) -> None:
         """Take a call. Every call gets one result from `tick`."""
-        self._journal("tool_call", call.model_dump(exclude={"kind"}))
+        self._outbox.journal("tool_call", call.model_dump(exclude={"kind"}))
         spent, turn_budget = self._situation.spent, self._situation.settings.turn_budget
         if self.ending is None and self._calls.begins_turn(call):
             if spent.turns >= turn_budget:
@@ -194,18 +191,18 @@ class Mission:
                 raise Refusal(f"The mission is over, and nothing moves any more. {self.ending.reason}")
             admitted = self._calls.check(call)
             if isinstance(admitted.tool, JudgeRoute):
-                self._answer(call, self._reviewer.judge(admitted.tool))
+                self._outbox.answer(call, self._reviewer.judge(admitted.tool))
             else:
                 self._calls.waiting.append(admitted)
         except Refusal as refusal:
-            self._refuse(call, refusal)
+            self._outbox.refuse(call, str(refusal))
 
     def withdraw(self, call_id: str) -> None:
         """The planner takes a call back. A move lets go of the robot at once, and still gets its result."""
         situation, calls = self._situation, self._calls
         for admitted in [each for each in calls.waiting if each.call.call_id == call_id]:
             calls.waiting.remove(admitted)
-            self._refuse(admitted.call, Refusal(WITHDRAWN.why))
+            self._outbox.refuse(admitted.call, WITHDRAWN.why)
         if calls.running and calls.running.call.call_id == call_id and calls.running.tool.moves:
             situation.veto = WITHDRAWN
             if situation.motion and not situation.retreating:
@@ -217,7 +214,7 @@ class Mission:
         Route memory and budgets carry on. The VLA's history does not, since it would read it as progress on this text.
         """
         situation, threads = self._situation, self.threads
-        self._journal("correction", {"instruction": instruction, "replaces": self.instruction})
+        self._outbox.journal("correction", {"instruction": instruction, "replaces": self.instruction})
         first, *later = (*self.superseded, self.instruction)
         self.instruction, self.superseded = instruction, (first, *later[-LATEST_SUPERSEDED:])
         threads.task.start("halting for a correction", come_to_rest(situation))
@@ -225,7 +222,8 @@ class Mission:
         threads.review.cancel()
         if situation.findings:
             situation.findings.answer = None
-        self._calls, self._record, self._outbox = Admission(self._calls.tools), saving.CallRecord(), []
+        self._outbox.start_again()
+        self._calls = Admission(self._calls.tools)
         self._calls.told, self._owes_tally = situation.upset, False
         self._task = type(self._task)(instruction, situation, self._history, self._monitor, self._reviewer, threads.vla)
         if self._history:
@@ -250,10 +248,7 @@ class Mission:
                 self._close(self._task.verdict, "stop_called")
             elif situation.is_spent and not threads.task.busy:
                 self._run_out("step", f"{situation.settings.step_budget} steps")
-        if situation.paused and self.ending is None:
-            return []
-        sent, self._outbox = self._outbox, []
-        return sent
+        return [] if situation.paused and self.ending is None else self._outbox.collect()
 
     def end(self, outcome: Literal["completed", "cancelled", "failed"], reason: str) -> None:
         """End it from outside. The robot is let go of at once."""
@@ -262,7 +257,7 @@ class Mission:
     def map_picture(self) -> NDArray[np.uint8] | None:
         situation = self._situation
         situation.grow_map(situation.views())
-        return np.array(draw_map(situation.observed, situation.memory)[0]) if situation.observed.tiles else None
+        return np.array(draw_whole_map(situation.observed, situation.memory)) if situation.observed.tiles else None
 
     def final_views_picture(self) -> NDArray[np.uint8] | None:
         views = self._situation.views()
@@ -281,8 +276,8 @@ class Mission:
             last_move=self._task.last_move,
             notices=situation.notices,
             histories={thread.name: list(thread.history) for thread in self.threads},
-            past_calls=list(self._record.calls),
-            has_all_calls=self._record.is_whole,
+            past_calls=list(self._outbox.record.calls),
+            has_all_calls=self._outbox.record.is_whole,
             cut_move=situation.tally if self._owes_tally or (running and running.tool.moves) else Tally(),
             standing=self._monitor.standing,
             frame=situation.frame,
@@ -290,24 +285,16 @@ class Mission:
         ).model_dump(mode="json")
 
     def _restore(self, document: Mapping[str, Any]) -> None:
-        situation = self._situation
-        saved, situation.observed = saving.restore(document)
-        situation.memory, situation.spent, situation.notices = saved.memory, saved.spent, saved.notices
-        situation.tally, self._owes_tally, self._monitor.standing = saved.cut_move, True, saved.standing
-        situation.frame, situation.upset = saved.frame, Halt(Outcome.INTERRUPTED, RESTARTED)
-        if situation.findings and saved.findings:
-            situation.findings = Findings.restore(saved.findings)
-            situation.notices += [PICTURES_LOST] * (PICTURES_LOST not in situation.notices)
-        if saved.spent.policy_steps and VLA_FORGOT not in situation.notices:
-            situation.notices.append(VLA_FORGOT)
+        saved = saving.carry_on(self._situation, document)
+        self._owes_tally, self._monitor.standing = True, saved.standing
         self._task.keyframes, self._task.last_move = saved.keyframes, saved.last_move
-        self._record = saving.CallRecord(saved.past_calls, saved.has_all_calls)
+        self._outbox.record = CallRecord(saved.past_calls, saved.has_all_calls)
         for thread in self.threads:
             thread.history.extend(saved.histories.get(thread.name, ()))
 
     def _so_far(self) -> Evidence:
         """A summary, for when the record of calls no longer reaches back to the start."""
-        if self._record.is_whole:
+        if self._outbox.record.is_whole:
             return ()
         state = self._situation.whereabouts() | self._situation.step_count() | {"walked_m": round(self.walked_m, 2)}
         lines = ["The latest calls of this mission:", *self.threads.task.history, f"Now: {json.dumps(state)}"]
@@ -323,7 +310,7 @@ class Mission:
             status, shown = yield from extension.run(tool, self._task) if extension else self._task.run(tool)
         except Refusal as refusal:
             self._calls.running = None
-            self._refuse(call, refusal)
+            self._outbox.refuse(call, str(refusal))
             return
         self._calls.running = None
         if not (situation.paused or isinstance(tool, _FROM_MEMORY)):
@@ -333,7 +320,7 @@ class Mission:
             status["notices"], situation.notices = notices, []
         where = f"at {status['you_are_at_xy']}, heading {status['heading_deg']}"
         self.threads.task.history.append(f"{_summary(tool)}: {status.get('outcome', 'done')}, {where}")
-        self._answer(call, Reply(status, shown))
+        self._outbox.answer(call, Reply(status, shown))
 
     def _account(self, status: Mapping[str, Any]) -> dict[str, Any]:
         """What every move reports."""
@@ -359,37 +346,10 @@ class Mission:
             outcome = Outcome.OVER_BUDGET if end_reason.endswith("exhausted") else Outcome.INTERRUPTED
             status = Halt(outcome, ending.reason).status() | situation.whereabouts()
             status |= situation.tally.status() if calls.running.tool.moves else {}
-            self._answer(calls.running.call, Reply(status | self._account({"end_reason": end_reason})))
+            self._outbox.answer(calls.running.call, Reply(status | self._account({"end_reason": end_reason})))
             calls.running = None
         while calls.waiting:
-            self._refuse(calls.waiting.popleft().call, Refusal(f"The mission ended first. {ending.reason}"))
-
-    def _answer(self, call: ToolCall, reply: Reply) -> None:
-        self._journal("tool_result", {"call_id": call.call_id, "name": call.name, "status": reply.status})
-        self._send(call, ToolResult(call_id=call.call_id, ok=True, status=reply.status, evidence=reply.evidence))
-
-    def _refuse(self, call: ToolCall, refusal: Refusal) -> None:
-        self._journal("refusal", {"call_id": call.call_id, "name": call.name, "error": str(refusal)})
-        self._send(call, ToolResult.refusal(call.call_id, str(refusal)))
-
-    def _send(self, call: ToolCall, result: ToolResult) -> None:
-        self._outbox.append(result)
-        if call.thread == "task":
-            self._record.add(call.model_copy(update={"arguments": _as_json(call.arguments)}), result)
-
-    def _send_review(self, review: Review) -> None:
-        self._journal("review", {"review_id": review.review_id, "status": review.status})
-        self._outbox.append(review)
-
-    def _journal(self, topic: str, event: Mapping[str, object]) -> None:
-        self._situation.journal(topic, _as_json(event))
-
-
-def _as_json(document: Mapping[str, object]) -> dict[str, Any]:
-    """A bad call is recorded too, so whatever JSON or UTF-8 cannot hold is turned into text."""
-    text = json.dumps(document, default=repr, skipkeys=True, ensure_ascii=False).encode(errors="replace")
-    plain: dict[str, Any] = json.loads(text, parse_constant=str)
-    return plain
+            self._outbox.refuse(calls.waiting.popleft().call, f"The mission ended first. {ending.reason}")
 
 
 def _summary(tool: Tool) -> str:

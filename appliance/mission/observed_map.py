@@ -6,11 +6,13 @@ It is kept in tiles, so memory follows the area seen and not the box around it.
 import base64
 import math
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,19 +31,31 @@ MOST_TILES = 600  # About 6,000 m². Beyond that, what was seen longest ago is f
 
 UNMOVED = Pose()
 
+Key = tuple[int, int]  # A tile's place, counted in tiles.
 Window = tuple[slice, slice]
 
 
 @dataclass
 class Tile:
-    """Indexed [ix, iy], like a grid."""
+    """Indexed [ix, iy], like a grid. A cell that no camera has seen is black."""
 
     cells: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((TILE_CELLS, TILE_CELLS), np.uint8))
     colours: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((TILE_CELLS, TILE_CELLS, 3), np.uint8))
     coloured_from_m: NDArray[np.float32] = field(
         default_factory=lambda: np.full((TILE_CELLS, TILE_CELLS), np.inf, np.float32)
     )
-    packed: str = ""  # The cells as they are saved, until they change.
+
+    @cached_property
+    def packed(self) -> str:
+        """The cells without their colours, which would be a hundred times the size."""
+        return base64.b64encode(zlib.compress(self.cells.tobytes())).decode()
+
+    @cached_property
+    def floor_box(self) -> tuple[int, int, int, int] | None:
+        """The first ix and iy of its floor, and those just past the last. None for a few stray cells."""
+        is_floor = (self.cells == Cell.GROUND.value).view(np.uint8)
+        iy, ix, columns, rows = cv2.boundingRect(is_floor)
+        return (ix, iy, ix + rows, iy + columns) if cv2.countNonZero(is_floor) > STRAY_CELLS else None
 
 
 class PackedMap(NamedTuple):
@@ -51,7 +65,7 @@ class PackedMap(NamedTuple):
 
 class ObservedMap:
     def __init__(self) -> None:
-        self.tiles: dict[tuple[int, int], Tile] = {}
+        self.tiles: dict[Key, Tile] = {}
         self.resolution_m = 0.0  # The grids'.
 
     @property
@@ -59,12 +73,21 @@ class ObservedMap:
         return sum(int(np.count_nonzero(tile.cells)) for tile in self.tiles.values()) * self.resolution_m**2
 
     def seen_corners(self) -> NDArray[np.float64]:
-        """Points whose bounding box is that of all the floor seen."""
-        corners = []
-        for key, tile in self.tiles.items():
-            seen = np.argwhere(tile.cells == Cell.GROUND) + np.array(key) * TILE_CELLS
-            corners += [seen.min(axis=0), seen.max(axis=0) + 1] if len(seen) > STRAY_CELLS else []
-        return np.array(corners, dtype=np.float64).reshape(-1, 2) * self.resolution_m
+        """The four corners of the floor seen in each tile."""
+        rows = np.array([(*key, *tile.floor_box) for key, tile in self.tiles.items() if tile.floor_box]).reshape(-1, 6)
+        corners = [rows[:, :2] * TILE_CELLS + rows[:, [x, y]] for x in (2, 4) for y in (3, 5)]
+        return np.vstack(corners, dtype=np.float64) * self.resolution_m
+
+    def mosaic(self, low: Key, high: Key, patch_of: Callable[[Tile], NDArray[Any]]) -> NDArray[Any]:
+        """A square patch for each tile from `low` to just before `high`, side by side. Zero where none is kept."""
+        blank = patch_of(Tile())
+        side, *channels = blank.shape[1:]
+        whole = np.zeros(((high[0] - low[0]) * side, (high[1] - low[1]) * side, *channels), blank.dtype)
+        for (tile_x, tile_y), tile in self.tiles.items():
+            if low[0] <= tile_x < high[0] and low[1] <= tile_y < high[1]:
+                x, y = (tile_x - low[0]) * side, (tile_y - low[1]) * side
+                whole[x : x + side, y : y + side] = patch_of(tile)
+        return whole
 
     def merge(self, grid: Grid, views: Views | None, odometry: Pose = UNMOVED) -> None:
         """The newest word on a cell wins, and the colour seen from nearest. `odometry` is the grid's frame in ours."""
@@ -75,36 +98,36 @@ class ObservedMap:
             grid, colours, range_m = move.grid(grid), move.layer(colours), move.layer(range_m, math.inf)
         for key, in_tile, in_grid in _overlaps(grid):
             cells = grid.cells[in_grid]
-            known = cells != Cell.UNKNOWN
+            known = cells != Cell.UNKNOWN.value
             if not known.any():
                 continue
-            tile = self.tiles[key] = self.tiles.pop(key) if key in self.tiles else Tile()
-            tile.packed = ""
-            tile.coloured_from_m[in_tile][known & (cells != tile.cells[in_tile])] = np.inf
-            tile.cells[in_tile][known] = cells[known]
-            nearer = range_m[in_grid] < tile.coloured_from_m[in_tile]
+            # The same arrays in a new tile, which has nothing cached and is the last to be forgotten.
+            tile = self.tiles[key] = replace(self.tiles.pop(key)) if key in self.tiles else Tile()
+            changed = known & (cells != tile.cells[in_tile])
+            tile.cells[in_tile][changed], tile.coloured_from_m[in_tile][changed] = cells[changed], np.inf
+            nearer = changed | (range_m[in_grid] < tile.coloured_from_m[in_tile])
             tile.colours[in_tile][nearer] = colours[in_grid][nearer]
             tile.coloured_from_m[in_tile][nearer] = range_m[in_grid][nearer]
         for key in list(self.tiles)[:-MOST_TILES]:
             del self.tiles[key]
 
     def pack(self) -> PackedMap:
-        """The cells without their colours, which would be a hundred times the size."""
-        for tile in self.tiles.values():
-            tile.packed = tile.packed or base64.b64encode(zlib.compress(tile.cells.tobytes())).decode()
         return PackedMap(self.resolution_m, [(*key, tile.packed) for key, tile in self.tiles.items()])
 
     @classmethod
     def unpack(cls, packed: PackedMap) -> "ObservedMap":
+        if packed.tiles and packed.resolution_m <= 0:
+            raise ValueError("its map has no scale")
         observed = cls()
         observed.resolution_m = packed.resolution_m
         for tile_x, tile_y, text in packed.tiles:
             cells = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8).reshape(TILE_CELLS, TILE_CELLS)
-            observed.tiles[tile_x, tile_y] = Tile(cells.copy(), packed=text)
+            tile = observed.tiles[tile_x, tile_y] = Tile(cells.copy())
+            tile.packed = text
         return observed
 
 
-def _overlaps(grid: Grid) -> Iterator[tuple[tuple[int, int], Window, Window]]:
+def _overlaps(grid: Grid) -> Iterator[tuple[Key, Window, Window]]:
     """Each tile that the grid touches, and their common part as a window on each."""
     axes = []
     for origin_m, size in zip(grid.origin, grid.cells.shape, strict=True):

@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import unicodedata
 from typing import Any
 
 from appliance.mission.compass import bearing_deg, direction, map_xy, turn_towards
@@ -9,6 +10,7 @@ from appliance.mission.memory import Label, RouteMemory
 from appliance.mission.nodes import REVISIT_M, SPACING_M, Node
 from appliance.mission.settings import Display
 from appliance.mission.tools import AnnotateNode, Refusal
+from appliance.sites.marks import key_of
 
 TABLE_ROWS = 24
 LIST_ROWS = 12
@@ -52,9 +54,9 @@ def find_node(memory: RouteMemory, place: int | str | list[float]) -> Node:
         if math.dist((node := memory.nearest_node(point)).xy, point) <= SPACING_M:
             return node
         raise Refusal(f"No node lies within {SPACING_M} m of {place}. {_valid_choices(memory)}")
-    wanted = _one_line(str(place))[:NAME_CHARACTERS].strip().casefold()
+    wanted = key_of(one_line(str(place), NAME_CHARACTERS))
     for node in _nearest_first(memory):
-        if wanted == str(node.id) or (node.id in memory.labels and memory.labels[node.id].name.casefold() == wanted):
+        if wanted == str(node.id) or (node.id in memory.labels and key_of(memory.labels[node.id].name) == wanted):
             return node
     if wanted in map(str, range(min(memory.graph.nodes))):
         raise Refusal(f"Node {wanted} is void. {FORGOTTEN} {_valid_choices(memory)}")
@@ -62,8 +64,8 @@ def find_node(memory: RouteMemory, place: int | str | list[float]) -> Node:
 
 
 def annotate(memory: RouteMemory, call: AnnotateNode) -> dict[str, Any]:
-    name = _one_line(call.name)[:NAME_CHARACTERS].strip()
-    if not name or name.casefold() == "here" or name.casefold().removeprefix("wp").strip().isdecimal():
+    name = one_line(call.name, NAME_CHARACTERS)
+    if key_of(name) in ("", "here") or key_of(name).removeprefix("wp").strip().isdecimal():
         raise Refusal('A name needs words of its own, such as "kitchen door": not a number, "wp N" or "here".')
     node = _node_here(memory) if call.place is None else find_node(memory, call.place)
     distance_m = math.dist(node.xy, memory.pose.xy)
@@ -75,8 +77,13 @@ def annotate(memory: RouteMemory, call: AnnotateNode) -> dict[str, Any]:
     # A node that is named from afar must not lead back to where the robot happened to stand.
     nearby = call.place is None or distance_m <= SPACING_M
     anchor = memory.spot_at(memory.pose) if nearby else earlier.anchor if earlier else None
-    memory.labels[node.id] = Label(name, _one_line(call.caption)[:CAPTION_CHARACTERS], call.clause, anchor)
+    memory.labels[node.id] = Label(name, one_line(call.caption, CAPTION_CHARACTERS), call.clause, anchor)
     return status
+
+
+def one_line(text: str, most_characters: int) -> str:
+    """Accents are joined to their letters first, so that the cut falls alike however they were encoded."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))[:most_characters].strip()
 
 
 def _node_here(memory: RouteMemory) -> Node:
@@ -94,7 +101,3 @@ def _valid_choices(memory: RouteMemory) -> str:
     names = [repr(memory.labels[node.id].name) for node in _nearest_first(memory) if node.id in memory.labels]
     ids = f"Valid ids are {nodes[0].id} to {nodes[-1].id}" if len(nodes) > 1 else f"The only id is {nodes[0].id}"
     return f"{ids}; names are {', '.join(names[:TABLE_ROWS])}." if names else f"{ids}, and no node has a name."
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())

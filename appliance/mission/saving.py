@@ -4,39 +4,24 @@ Pictures are left out, but for those that an answer cites, and so is the VLA's h
 """
 
 import zlib
-from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from appliance.errors import NavdError
-from appliance.link.messages import PastCall, ToolCall, ToolResult
-from appliance.mission.inquiry.findings import SavedFindings
+from appliance.link.messages import PastCall
+from appliance.mission.inquiry.findings import Findings, SavedFindings
 from appliance.mission.map_frame import MapFrame
 from appliance.mission.memory import RouteMemory, Spot
 from appliance.mission.observed_map import ObservedMap, PackedMap
-from appliance.mission.situation import Spent, Tally
+from appliance.mission.outcomes import Halt, Outcome
+from appliance.mission.situation import Situation, Spent, Tally
 
 VERSION = 2
-MOST_CALL_BYTES = 256_000
-
-
-class CallRecord:
-    """The task thread's finished calls, from which a planner picks the mission up again."""
-
-    def __init__(self, past: Iterable[PastCall] = (), is_whole: bool = True) -> None:
-        self.calls = deque(past)
-        self.is_whole = is_whole
-        self._bytes = sum(map(_size, self.calls))
-
-    def add(self, call: ToolCall, result: ToolResult) -> None:
-        status = {key: value for key, value in result.status.items() if key != "nodes"}
-        self.calls.append(PastCall(call=call, result=ToolResult(call_id=call.call_id, ok=result.ok, status=status)))
-        self._bytes += _size(self.calls[-1])
-        while self._bytes > MOST_CALL_BYTES:
-            self._bytes -= _size(self.calls.popleft())
-            self.is_whole = False
+RESTARTED = "navd was restarted, so this move was not begun. Any distance and turn are those of the move that was cut."
+PICTURES_LOST = "Earlier pictures were lost in a restart, but for any that an answer cited. Sightings are kept."
+VLA_FORGOT = "The VLA lost its history in a restart. Give it only what is left of the route, in so many words."
 
 
 class Saved(BaseModel):
@@ -85,13 +70,24 @@ def restore(document: Mapping[str, Any]) -> tuple[Saved, ObservedMap]:
         raise _unreadable(str(error)) from error
 
 
+def carry_on(situation: Situation, document: Mapping[str, Any]) -> Saved:
+    """Put back what the threads share, with a notice of each thing that was lost."""
+    saved, situation.observed = restore(document)
+    situation.memory, situation.frame, situation.spent = saved.memory, saved.frame, saved.spent
+    situation.tally, situation.upset = saved.cut_move, Halt(Outcome.INTERRUPTED, RESTARTED)
+    notices = saved.notices
+    if situation.findings and saved.findings:
+        situation.findings = Findings.restore(saved.findings)
+        notices.append(PICTURES_LOST)
+    if saved.spent.policy_steps:
+        notices.append(VLA_FORGOT)
+    situation.notices = list(dict.fromkeys(notices))
+    return saved
+
+
 def _unreadable(cause: str) -> NavdError:
     return NavdError(
         f"The saved mission cannot be read ({cause}).",
         robot="The robot is not moving.",
         remedy="Give the rest of the route as a new mission.",
     )
-
-
-def _size(past: PastCall) -> int:
-    return len(ascii(past))

@@ -13,6 +13,16 @@ Result = TypeVar("Result")
 Job = Generator[None, None, Result]
 
 
+def finished(job: Job[Result]) -> Result:
+    """Run a job that waits for nothing, all in one go."""
+    try:
+        while True:
+            next(job)
+    except StopIteration as end:
+        result: Result = end.value
+        return result
+
+
 class Reply(NamedTuple):
     """What a tool hands back, or a part of that."""
 

@@ -5,15 +5,14 @@ A description never names another tool, since a bundle may leave that one out.
 
 import functools
 import inspect
-import reprlib
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
-from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
-from pydantic_core import ErrorDetails
+from pydantic.json_schema import SkipJsonSchema
 
 from appliance.link.messages import PlannerThread, ToolSpec
+from appliance.mission.arguments import complaint, schema_of
 from appliance.mission.instructions import instruction_flaw
 from appliance.mission.settings import Bundle, MissionSettings
 
@@ -50,11 +49,9 @@ class Tool(BaseModel):
     @classmethod
     @functools.cache
     def spec(cls) -> ToolSpec:
-        schema = cls.model_json_schema(schema_generator=_UntitledSchema)
-        schema = {key: value for key, value in schema.items() if key not in ("title", "description")}
         description = " ".join(inspect.cleandoc(cls.__doc__ or "").split())
         return ToolSpec(
-            name=cls.tool_name, description=description, parameters=schema, moves=cls.moves, thread=cls.thread
+            name=cls.tool_name, description=description, parameters=schema_of(cls), moves=cls.moves, thread=cls.thread
         )
 
 
@@ -299,45 +296,4 @@ def checked(tool: type[Tool], arguments: Mapping[str, Any]) -> Tool:
     try:
         return tool.model_validate(arguments)
     except ValidationError as error:
-        problems = dict.fromkeys(map(_problem, error.errors()[:6]))
-        raise Refusal(f"{'; '.join(problems)}. {_usage(tool)}") from None
-
-
-def _problem(error: ErrorDetails) -> str:
-    argument = reprlib.repr(error["loc"][0]) if error["loc"] else "A key"
-    if error["type"] == "missing":
-        return f"{argument} is missing"
-    if error["type"] == "extra_forbidden":
-        return f"{argument} is not an argument"
-    if error["type"] == "value_error":
-        return f"{argument}: {error['ctx']['error']}"
-    return f"{argument} cannot be {reprlib.repr(error['input'])}"
-
-
-def _usage(tool: type[Tool]) -> str:
-    schema = tool.spec().parameters
-    arguments = [
-        f"{name} ({'' if name in schema.get('required', ()) else 'optional, '}{_choices(field)})"
-        for name, field in schema["properties"].items()
-    ]
-    return f"{tool.tool_name} takes {', '.join(arguments) or 'no arguments'}."
-
-
-def _choices(schema: Mapping[str, Any]) -> str:
-    if "anyOf" in schema:
-        return " or ".join(map(_choices, schema["anyOf"]))
-    if "enum" in schema:
-        return " or ".join(filter(None, schema["enum"]))
-    if "items" in schema:
-        sizes = " to ".join(map(str, sorted({schema["minItems"], schema["maxItems"]})))
-        return f"list of {sizes} items, each {_choices(schema['items'])}"
-    if "maximum" in schema:
-        return f"{schema['type']} from {schema['minimum']:g} to {schema['maximum']:g}"
-    return str(schema["type"])
-
-
-class _UntitledSchema(GenerateJsonSchema):
-    """A title only repeats its argument's name, at a cost in tokens on every turn."""
-
-    def field_title_should_be_set(self, schema: object) -> bool:
-        return False
+        raise Refusal(complaint(error, tool.spec())) from None

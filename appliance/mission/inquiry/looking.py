@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,9 +15,11 @@ from appliance.mission.compass import bearing_deg, direction, map_xy
 from appliance.mission.inquiry.album import Box, Shot
 from appliance.mission.inquiry.findings import MOST_SIGHTINGS, Findings, Sighting
 from appliance.mission.inquiry.ranging import first_hit
+from appliance.mission.places import one_line
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
 from appliance.mission.tools import InspectView, RecallSightings, Refusal, RememberSighting
+from appliance.sites.marks import key_of
 from firmware_bridge.geometry import Point
 
 ENLARGED_PX = 768
@@ -33,7 +36,7 @@ def findings_of(situation: Situation) -> Findings:
 
 def named_shot(situation: Situation, name: str) -> tuple[str, Shot]:
     shots = findings_of(situation).album.shots
-    if (plain := " ".join(re.findall(r"\d+|[a-z]+", name.casefold())).removeprefix("view ")) in shots:
+    if (plain := " ".join(re.findall(r"\d+|[a-z]+", key_of(name))).removeprefix("view ")) in shots:
         return plain, shots[plain]
     newest = newest_pictures(situation)
     raise Refusal(f"No picture {name!r:.40} is kept. A picture's name is its view number and its side. {newest}")
@@ -56,7 +59,7 @@ def inspect_view(situation: Situation, call: InspectView) -> Job[Reply]:
 
 def remember_sighting(situation: Situation, call: RememberSighting) -> Reply:
     findings = findings_of(situation)
-    if not (what := " ".join(call.what.split())[:WHAT_CHARACTERS]):
+    if not (what := one_line(call.what, WHAT_CHARACTERS)):
         raise Refusal("`what` is empty. Say in a few words what the picture shows.")
     if len(findings.sightings) >= MOST_SIGHTINGS:
         raise Refusal(f"{MOST_SIGHTINGS} sightings are kept already, which is the most.")
@@ -127,6 +130,13 @@ def _on_map(situation: Situation, point: Point | None) -> list[float] | None:
 
 
 def _mentions(what: str, words: str) -> bool:
-    """Any of the words, near enough for a plural. No words match everything."""
-    said, wanted = (re.findall(r"\w+", text.casefold()) for text in (what, words[:WHAT_CHARACTERS]))
-    return not wanted or any(difflib.get_close_matches(word, said, n=1, cutoff=0.75) for word in wanted)
+    """Any of the words, near enough for a plural. No words match everything. Some scripts write no spaces."""
+    said, wanted = (re.findall(r"\w+", key_of(text)) for text in (what, words[:WHAT_CHARACTERS]))
+    return not wanted or any(
+        difflib.get_close_matches(word, said, n=1, cutoff=0.75) or (_is_unspaced(word) and word in key_of(what))
+        for word in wanted
+    )
+
+
+def _is_unspaced(word: str) -> bool:
+    return unicodedata.name(word[0], "").startswith(("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR"))

@@ -34,10 +34,10 @@ def observe_unseen(situation: Situation) -> Job[Reply]:
     if not situation.observed.tiles:
         return listed
     yield
-    image, frame = draw_map(situation.observed, situation.memory, situation.settings.display == "heading_up")
+    image, view, *_ = draw_map(situation.observed, situation.memory, situation.settings.display == "heading_up")
     draw = ImageDraw.Draw(image)
     for letter, pose in findings_of(situation).lookouts.items():
-        x, y = frame.pixel(pose.xy)
+        x, y = view.pixel(pose.xy)
         draw.rectangle((x - 12, y - 12, x + 12, y + 12), LOOKOUT_GREEN, pictures.PAPER, 2)
         draw.text((x, y), letter, pictures.PAPER, pictures.font(18), anchor="mm")
     return listed.then(Reply({}, (pictures.encoded(image),)))

@@ -1,22 +1,21 @@
 """A site's stored map with what the LiDAR sees today laid over it, and the cheapest way across that.
 
 Ways are searched on a lattice of every other cell, and then drawn smooth and clear of things on the cells themselves.
+A long way is first found in outline, on wider blocks, and drawn exactly a stretch at a time as the robot comes to it.
 Everything is in the site's map frame. Jobs yield between their steps, so that no search starves a heartbeat.
 """
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import product
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import map_coordinates
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import dijkstra
 
-from appliance.errors import NavdError
+from appliance.mission.lattice import KING, KING_AND_KNIGHT, Costs, Ways, in_blocks
 from appliance.mission.threads import Job
 from appliance.safety.fence import berth_m
 from appliance.terrain.grid import Cell, Grid
@@ -27,8 +26,11 @@ from firmware_bridge.geometry import Point, Pose, wrap
 
 BORDER_CELLS = 120  # For what is seen beyond the stored map.
 SEARCHED_AROUND_M = (15.0, 60.0, math.inf)  # The two ends' bounding box. A wider search follows one that fails.
-MOST_NODES = 1_000_000  # 10,000 m² of floor.
-MOST_BRIEF_CELLS = 1_500_000  # About 60 m by 60 m.
+MOST_EXACT_CELLS = 1_500_000  # About 60 m by 60 m, which is searched well within a grant's lease.
+OUTLINE_STRIDE = 4
+PATCH_CELLS = 1024  # An outline's costs are worked out a patch at a time, which bounds memory and the length of a tick.
+PATCH_RIM_CELLS = 32  # Nothing further from a cell has a say in its cost.
+AROUND_A_STRETCH_M = 8.0
 COMFORT_M = 0.2  # Room beyond that needed to turn on the spot is worth no detour.
 TIGHT_COST = 6.0  # Of a metre with nothing to spare, in metres of open floor.
 UNSEEN_COST = 3.0
@@ -39,11 +41,12 @@ ESCAPE_M = 0.6  # How far from its ends a way may be as tight as they are.
 SHORT_BY_M = 1.0  # How far from a goal that is covered a way may end.
 RUN_UP_M = 1.2
 POINT_EVERY_M = 0.1
+STRETCH_POINTS = round(20.0 / POINT_EVERY_M)
 WALKED_HOP_M = 2.5
-_MOVES = ((1, 0), (0, 1), (1, 1), (1, -1), (2, 1), (2, -1), (1, 2), (1, -2))
 
 Points = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Index = NDArray[np.intp]
 
 
 class Terms(NamedTuple):
@@ -51,7 +54,7 @@ class Terms(NamedTuple):
 
     origin: Points
     cell_m: float
-    costs: NDArray[np.float32]
+    costs: Costs
     room_m: NDArray[np.float32]  # To the nearest thing that the body must keep clear of.
 
     def indices(self, points: Points) -> NDArray[np.intp]:
@@ -72,6 +75,15 @@ class Way(NamedTuple):
     points: Points
     terms: Terms
     nodes: int  # That were searched.
+    beyond: Points = np.empty((0, 2))  # The rest of a long way, in outline.
+
+
+class Outlook(NamedTuple):
+    is_hopeful: bool = False  # That what lies across a way once walked has gone.
+    as_stored: bool = False  # Leaving out what has been seen today.
+
+
+TODAY = Outlook()
 
 
 class FloorPlan:
@@ -89,7 +101,9 @@ class FloorPlan:
         self._stored = np.pad(stored.cells, BORDER_CELLS)
         self._today = np.zeros(self._stored.shape, np.uint8)
         self._barred: list[Point] = []
-        self._zones, self._walked, self._fence = zones, walked, fence
+        self._zones, self._fence = zones, fence
+        ends = np.reshape(walked, (-1, 2))
+        self._hops = np.stack([ends[:-1], ends[1:]], axis=1)[np.hypot(*np.diff(ends, axis=0).T) < WALKED_HOP_M]
         self._needed_m = body.width_m / 2 + MARGIN_M
         self._roomy_m = berth_m(body) + MARGIN_M + COMFORT_M
 
@@ -99,8 +113,8 @@ class FloorPlan:
         first = np.rint((move.origin - self._origin) / self._cell_m).astype(int)
         low, high = np.maximum(first, 0), np.minimum(first + move.shape, self._today.shape)
         if (low < high).all():
-            seen = move.layer(terrain.cells)[*map(slice, low - first, high - first)]
-            np.copyto(self._today[*map(slice, low, high)], seen, where=seen != Cell.UNKNOWN)
+            seen = move.layer(terrain.cells)[_between(low - first, high - first)]
+            np.copyto(self._today[_between(low, high)], seen, where=seen != Cell.UNKNOWN)
 
     def bar(self, point: Point) -> None:
         """The robot was held here by something that the cells do not show, such as floor that returns no light."""
@@ -109,23 +123,27 @@ class FloorPlan:
     def way(self, start: Point, goal: Point, as_stored: bool = False, is_brief: bool = False) -> Job[Way | None]:
         """Failing any other, it hopes that a door which was once walked through, and last seen shut, is open again.
 
-        A search that `is_brief` gives up rather than outlast a grant. Raises NavdError for a way that is too long.
+        A search that `is_brief` gives up rather than outlast a grant.
         """
         ends = np.array([start, goal])
         for is_hopeful in (False, True):
             for around_m in SEARCHED_AROUND_M:
-                low = np.maximum((ends.min(axis=0) - around_m - self._origin) / self._cell_m, 0).astype(int)
-                high = np.minimum((ends.max(axis=0) + around_m - self._origin) / self._cell_m, self._stored.shape)
-                window = slice(low[0], int(high[0])), slice(low[1], int(high[1]))
-                origin = self._origin + low * self._cell_m
-                if (high - low < 2).any() or (is_brief and np.prod(high - low) > MOST_BRIEF_CELLS):
+                low, high = self._window(ends, around_m)
+                is_wide = np.prod(high - low) > MOST_EXACT_CELLS
+                if (high - low < 2).any() or (is_brief and is_wide):
                     return None
-                terms = yield from self._terms(self._cells(window, origin, is_hopeful, as_stored), origin, ends)
-                if way := (yield from self._search(terms, ends)):
+                search = self._in_outline if is_wide else self._exactly
+                if way := (yield from search(ends, low, high, Outlook(is_hopeful, as_stored))):
                     return way
-                if terms.costs.shape == self._stored.shape:
+                if tuple(high - low) == self._stored.shape:
                     break
         return None
+
+    def next_stretch(self, line: Points, outlook: Outlook = TODAY) -> Job[Way | None]:
+        """The best way to a point some distance along a line, and then the rest of that. It is brief."""
+        stretch = line[:STRETCH_POINTS]
+        way = yield from self._exactly(stretch[[0, -1]], *self._window(stretch, AROUND_A_STRETCH_M), outlook)
+        return way and way._replace(beyond=line[STRETCH_POINTS:])
 
     def run_up(self, way: Way, yaw: float | None) -> Points | None:
         """A last stretch that runs along a wall, if the way would end with the robot's nose too close to that.
@@ -138,7 +156,7 @@ class FloorPlan:
             nose = end + heading / max(float(np.hypot(*heading)), 1e-9) * self._body.length_m / 2
             return bool(terms.room_at(nose[None])[0] >= max(self._needed_m, MARGIN_M + STANDOFF_M))
 
-        if len(way.points) < 5 or has_room_ahead(end - way.points[-5]):
+        if len(way.points) < 5 or len(way.beyond) or has_room_ahead(end - way.points[-5]):
             return None
         choices = []
         for angle in np.radians(range(0, 360, 10)).tolist():
@@ -149,32 +167,64 @@ class FloorPlan:
                 choices.append((terms.cost_of(line) + math.dist(way.points[0], line[0]) + 2 * turn, line))
         return min(choices, key=lambda choice: choice[0])[1] if choices else None
 
-    def _cells(
-        self, window: tuple[slice, slice], origin: Points, is_hopeful: bool, as_stored: bool
-    ) -> NDArray[np.uint8]:
+    def _window(self, points: Points, around_m: float) -> tuple[Index, Index]:
+        """Its first cell, and the one past its last."""
+        low = np.maximum((points.min(axis=0) - around_m - self._origin) / self._cell_m, 0)
+        high = np.minimum((points.max(axis=0) + around_m - self._origin) / self._cell_m, self._stored.shape)
+        return low.astype(np.intp), high.astype(np.intp)
+
+    def _exactly(self, ends: Points, low: Index, high: Index, outlook: Outlook) -> Job[Way | None]:
+        terms = yield from self._terms(ends, low, high, outlook)
+        is_covered = not np.isfinite(terms.costs[*terms.indices(ends[1])])
+        blocks = in_blocks(terms.costs, 2)
+        points = yield from _cheapest(blocks, terms.origin, 2 * self._cell_m, ends, is_covered, is_exact=True)
+        return None if points is None else Way(self._smoothed(points, terms), terms, int(np.isfinite(blocks).sum()))
+
+    def _in_outline(self, ends: Points, low: Index, high: Index, outlook: Outlook) -> Job[Way | None]:
+        blocks = np.full(-((low - high) // OUTLINE_STRIDE), np.inf, np.float32)
+        for corner in map(np.array, product(*map(range, low, high, (PATCH_CELLS, PATCH_CELLS)))):
+            end = np.minimum(corner + PATCH_CELLS, high)
+            outer = np.maximum(corner - PATCH_RIM_CELLS, 0), np.minimum(end + PATCH_RIM_CELLS, self._stored.shape)
+            if self._stored[_between(*outer)].any() or self._today[_between(*outer)].any():
+                costs = (yield from self._terms(ends, *outer, outlook)).costs
+                patch = in_blocks(costs[_between(corner - outer[0], end - outer[0])], OUTLINE_STRIDE)
+                blocks[_between(first := (corner - low) // OUTLINE_STRIDE, first + patch.shape)] = patch
+        yield
+        origin, block_m = self._origin + low * self._cell_m, OUTLINE_STRIDE * self._cell_m
+        is_covered = not np.isfinite(blocks[*_block_of(ends[1], blocks, origin, block_m)])
+        if (line := (yield from _cheapest(blocks, origin, block_m, ends, is_covered, is_exact=False))) is None:
+            return None
+        if way := (yield from self.next_stretch(line, outlook)):
+            return way
+        # The outline slips through a gap that is just too narrow. The robot is held there, and that is then barred.
+        return Way(line[:1], (yield from self._terms(ends, *self._window(line[:1], ESCAPE_M), outlook)), 0, line[1:])
+
+    def _cells(self, low: Index, high: Index, outlook: Outlook) -> NDArray[np.uint8]:
+        window, origin = _between(low, high), self._origin + low * self._cell_m
         cells = self._stored[window].copy()
-        if is_hopeful:
-            hops = [hop for hop in pairwise(self._walked) if math.dist(*hop) < WALKED_HOP_M]
+        if outlook.is_hopeful:
             width = round(2 * (self._needed_m + COMFORT_M) / self._cell_m)
-            trodden = cv2.polylines(np.zeros_like(cells), self._pixels(hops, origin), False, 1, width)
-            cells[(trodden > 0) & (cells == Cell.OBSTACLE)] = Cell.UNKNOWN
-        if not as_stored:
-            np.copyto(cells, self._today[window], where=self._today[window] != Cell.UNKNOWN)
-            for centre in self._pixels([[point] for point in self._barred], origin):
-                cv2.circle(cells, centre[0].tolist(), round(self._needed_m / self._cell_m), int(Cell.OBSTACLE), -1)
+            trodden = cv2.polylines(np.zeros_like(cells), list(self._pixels(self._hops, origin)), False, 1, width)
+            cells[(trodden > 0) & (cells == Cell.OBSTACLE.value)] = Cell.UNKNOWN
+        if not outlook.as_stored:
+            np.copyto(cells, self._today[window], where=self._today[window] != Cell.UNKNOWN.value)
+            for point in self._barred:
+                centre = self._pixels(point, origin).tolist()
+                cv2.circle(cells, centre, round(self._needed_m / self._cell_m), Cell.OBSTACLE.value, -1)
         return cells
 
-    def _terms(self, cells: NDArray[np.uint8], origin: Points, ends: Points) -> Job[Terms]:
-        terms = Terms(origin, self._cell_m, np.ones(cells.shape, np.float32), np.empty(0, np.float32))
-        first, last = terms.indices(ends)
-        is_ground = cells == Cell.GROUND
-        is_open = is_ground | ((cells == Cell.UNKNOWN) & (self._metres_to(is_ground) <= UNSEEN_REACH_M))
+    def _terms(self, ends: Points, low: Index, high: Index, outlook: Outlook) -> Job[Terms]:
+        """The ends may lie outside the window."""
+        cells, origin = self._cells(low, high, outlook), self._origin + low * self._cell_m
+        first, last = np.floor((ends - origin) / self._cell_m).astype(np.intp)
+        is_ground = cells == Cell.GROUND.value
+        is_open = is_ground | ((cells == Cell.UNKNOWN.value) & (self._metres_to(is_ground) <= UNSEEN_REACH_M))
         is_open |= self._disc(cells, first, self._body.width_m / 2 - self._cell_m)  # A speck underfoot is no barrier.
         yield
         room_m = self._metres_to(~is_open)
         fits = room_m >= self._needed_m
         for end, least_m in ((first, self._cell_m), (last, self._body.width_m / 2)):
-            if not fits[*end] and room_m[*end] >= least_m:
+            if _holds(cells, end) and not fits[*end] and room_m[*end] >= least_m:
                 fits |= self._disc(cells, end, ESCAPE_M) & (room_m >= room_m[*end])
         yield
         costs = np.where(is_ground, np.float32(1.0), np.float32(UNSEEN_COST))
@@ -187,54 +237,23 @@ class FloorPlan:
             yield
         costs += TIGHT_COST * (np.maximum(self._roomy_m - room_m, 0) / (self._roomy_m - self._needed_m)) ** 2
         costs[~fits] = np.inf
-        return terms._replace(costs=costs, room_m=room_m)
+        return Terms(origin, self._cell_m, costs, room_m)
 
     def _zone_distances(
-        self, cells: NDArray[np.uint8], origin: Points, first: NDArray[np.intp]
+        self, cells: NDArray[np.uint8], origin: Points, first: Index
     ) -> tuple[NDArray[np.float32], Mask]:
         """To the nearest zone, and where a robot that starts in or beside one may pass on its way out."""
         around, others = np.zeros_like(cells), np.zeros_like(cells)
         if self._fence:
-            cv2.fillPoly(others := np.ones_like(cells), self._pixels([self._fence], origin), 0)
-        for corners in self._pixels(self._zones, origin):
+            cv2.fillPoly(others := np.ones_like(cells), [self._pixels(self._fence, origin)], 0)
+        for corners in (self._pixels(zone, origin) for zone in self._zones):
             is_inside = cv2.pointPolygonTest(corners, first[::-1].tolist(), False) >= 0
             cv2.fillPoly(around if is_inside else others, [corners], 1)
         others_m, reach_m = self._metres_to(others > 0), berth_m(self._body) + ZONE_SPARE_M / 2
-        is_no_nearer = self._disc(cells, first, ESCAPE_M) & (others_m >= others_m[*first])
-        return np.minimum(others_m, self._metres_to(around > 0)), (others_m >= reach_m) | is_no_nearer
-
-    def _search(self, terms: Terms, ends: Points) -> Job[Way | None]:
-        rows, columns = (size // 2 for size in terms.costs.shape)
-        quarters = [terms.costs[x : 2 * rows : 2, y : 2 * columns : 2] for x in (0, 1) for y in (0, 1)]
-        lattice = np.minimum.reduce(quarters)
-        nodes = np.argwhere(np.isfinite(lattice))
-        numbers = np.full((rows + 4, columns + 4), -1, np.int32)  # With a rim, so that no move leaves it.
-        numbers[*(nodes + 2).T] = np.arange(len(nodes))
-        if len(nodes) > MOST_NODES:
-            raise NavdError("No way was found in the floor that one search covers.", remedy="Go by a place between.")
-        if (first := numbers[*terms.indices(ends[0]) // 2 + 2]) < 0:
-            return None
-        costs, hops = lattice[*nodes.T], []
-        for move in _MOVES:
-            targets = numbers[*(nodes + 2 + move).T]
-            sources = np.flatnonzero(targets >= 0).astype(np.int32)
-            hops.append(((costs[sources] + costs[targets[sources]]) * math.hypot(*move), sources, targets[sources]))
-        yield
-        weights, sources, targets = map(np.concatenate, zip(*hops, strict=True))
-        graph = coo_array((weights, (sources, targets)), (len(nodes), len(nodes))).tocsr()
-        yield
-        totals, previous = dijkstra(graph, directed=False, indices=first, return_predecessors=True)
-        yield
-        centres = terms.origin + (nodes + 0.5) * 2 * self._cell_m
-        short_m = np.where(np.isfinite(totals), np.hypot(*(centres - ends[1]).T), np.inf)
-        is_covered = not np.isfinite(terms.costs[*terms.indices(ends[1])])
-        path = [int(short_m.argmin())]
-        if short_m[path[0]] > (SHORT_BY_M if is_covered else 3 * self._cell_m):
-            return None
-        while previous[path[-1]] >= 0:
-            path.append(previous[path[-1]])
-        points = np.vstack([ends[0], centres[path[-2:0:-1]], centres[path[0]] if is_covered else ends[1]])
-        return Way(self._smoothed(evenly(points), terms), terms, len(nodes))
+        is_leaving = others_m >= reach_m
+        if _holds(cells, first):
+            is_leaving |= self._disc(cells, first, ESCAPE_M) & (others_m >= others_m[*first])
+        return np.minimum(others_m, self._metres_to(around > 0)) if around.any() else others_m, is_leaving
 
     def _smoothed(self, points: Points, terms: Terms) -> Points:
         """An elastic band: each point is drawn to its neighbours, and pushed away from what is near."""
@@ -255,9 +274,38 @@ class FloorPlan:
     def _disc(self, like: NDArray[np.uint8], centre: NDArray[np.intp], radius_m: float) -> Mask:
         return cv2.circle(np.zeros_like(like), centre[::-1].tolist(), round(radius_m / self._cell_m), 1, -1) > 0
 
-    def _pixels(self, lines: Sequence[Sequence[Point]], origin: Points) -> list[NDArray[np.int32]]:
+    def _pixels(self, points: ArrayLike, origin: Points) -> NDArray[np.int32]:
         """In OpenCV's order, which is (iy, ix)."""
-        return [np.floor((np.array(line) - origin) / self._cell_m).astype(np.int32)[:, ::-1].copy() for line in lines]
+        return np.ascontiguousarray(np.floor((np.array(points) - origin) / self._cell_m)[..., ::-1], np.int32)
+
+
+def _cheapest(
+    blocks: Costs, origin: Points, block_m: float, ends: Points, is_covered: bool, is_exact: bool
+) -> Job[Points | None]:
+    """A way may end a little short of a goal that is covered."""
+    first = _block_of(ends[0], blocks, origin, block_m)
+    if not np.isfinite(blocks[*first]):
+        return None
+    ways = yield from Ways.search(blocks, first, KING_AND_KNIGHT if is_exact else KING, cuts_corners=is_exact)
+    goal = (ends[1] - origin) / block_m - 0.5
+    near = np.flatnonzero(np.isfinite(ways.totals) & (np.abs(ways.blocks[:, 0] - goal[0]) <= SHORT_BY_M / block_m))
+    short_m = np.hypot(*(ways.blocks[near] - goal).T) * block_m
+    if short_m.min(initial=np.inf) > (SHORT_BY_M if is_covered else 1.5 * block_m):
+        return None
+    centres = origin + (ways.to(near[short_m.argmin()]) + 0.5) * block_m
+    return evenly(np.vstack([ends[0], centres[1:-1], centres[-1] if is_covered else ends[1]]))
+
+
+def _block_of(point: Points, blocks: Costs, origin: Points, block_m: float) -> list[int]:
+    return [int(index) for index in np.clip((point - origin) // block_m, 0, np.array(blocks.shape) - 1)]
+
+
+def _between(low: Index, high: Index) -> tuple[slice, ...]:
+    return tuple(map(slice, low, high))
+
+
+def _holds(cells: NDArray[np.uint8], index: Index) -> bool:
+    return bool(((index >= 0) & (index < cells.shape)).all())
 
 
 def evenly(points: Points) -> Points:

@@ -6,19 +6,19 @@ from collections.abc import Callable
 import numpy as np
 
 from appliance.mission.course import Course, Lie
-from appliance.mission.detours import Leeway, length_m
+from appliance.mission.detours import Leeway
 from appliance.mission.outcomes import ARRIVED, OUT_OF_STEPS, Halt, Outcome
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job
 from appliance.mission.walking import HELD_S, Walker, come_to_rest
-from appliance.mission.wayfinding.floor_plan import POINT_EVERY_M, RUN_UP_M, FloorPlan, Points, Way
+from appliance.mission.wayfinding.floor_plan import POINT_EVERY_M, RUN_UP_M, STRETCH_POINTS, FloorPlan, Points, Way
 from appliance.mission.wayfinding.orienting import FIX_LOST, orient, stay_sure, watched
 from appliance.safety.fence import Fence, berth_m
 from appliance.sites.marking import laid_out
 from appliance.sites.store import Site
 from appliance.sites.tracking.fix import Anchor, Chart
 from appliance.sites.tracking.keyframes import inverse, placed
-from firmware_bridge.geometry import Point, Pose
+from firmware_bridge.geometry import Point, Pose, length_m
 
 REACHED_WITHIN_M = 0.22
 THERE_ALREADY_M = 0.08
@@ -52,6 +52,7 @@ class Journey:
         self._goal = goal
         self._faces = faces
         self._way: Points = np.empty((0, 2))
+        self._in_outline = 0  # The way's last so many points have yet to be drawn exactly.
         self._aimed_at = Pose()
         self._zones: dict[str, tuple[Point, ...]] = {}
 
@@ -87,7 +88,7 @@ class Journey:
                 return ARRIVED
             if halt.arrived:
                 halt = COVERED
-                if math.dist(self._way[-1], self._aimed_at.xy) > THERE_ALREADY_M:
+                if math.dist(self._way[-1], self._aimed_at.xy) > THERE_ALREADY_M and not self._in_outline:
                     return halt
             elif halt == FIX_LOST:
                 if isinstance(found := (yield from orient(self._situation, self._holder)), Halt):
@@ -138,18 +139,20 @@ class Journey:
         if way is None or (run_up := plan.run_up(way, goal.yaw if self._faces else None)) is None:
             return way
         first = yield from plan.way(self._here.xy, (run_up[0, 0], run_up[0, 1]), as_stored, is_brief)
-        return first._replace(points=np.vstack([first.points, run_up[1:]])) if first else way
+        if first is None or len(first.beyond):
+            return way
+        return first._replace(points=np.vstack([first.points, run_up[1:]]))
 
     def _learn_from_being_held(self, plan: FloorPlan) -> Job[None]:
         """A plan that would set off the same way again does not show what held the robot."""
         rest, way = self._rest(), (yield from self._search(plan))
         ahead = rest[min(BARRED_AHEAD_POINTS, len(rest) - 1)]
-        if way and np.hypot(*(way.points - ahead).T).min() < SAME_WAY_M:
+        if way and np.hypot(*(np.vstack([way.points, way.beyond]) - ahead).T).min() < SAME_WAY_M:
             plan.bar((ahead[0], ahead[1]))
 
     def _walk(self, plan: FloorPlan, way: Way) -> Job[Halt]:
         situation = self._situation
-        course = Course(self._take(way))
+        course, self._aimed_at = Course(self._take(way)), self._goal_pose
         metres = 2 * length_m(course.points) + 40.0  # The way round a shut door may be the longer part.
         # Only a way that was planned out of a zone may cross one. A zone drawn round the robot since then holds it.
         leeway = LEEWAY._replace(may_leave_zone=bool(self._zone_at(self._here.xy, MOVED_M)))
@@ -160,29 +163,36 @@ class Journey:
         return halt
 
     def _take(self, way: Way) -> Lie:
-        self._way = points = way.points
-        self._aimed_at = self._goal_pose
+        self._way = points = np.vstack([way.points, way.beyond])
+        self._in_outline = len(way.beyond)
         return lambda: [(x, y) for x, y in placed(points, inverse(self._sure_chart.fix.origin)).tolist()]
 
     def _rest(self) -> Points:
         return self._way[np.hypot(*(self._way - self._here.xy).T).argmin() :]
 
+    def _rest_from_here(self) -> Points:
+        return np.vstack([self._here.xy, self._rest()[1:]])
+
     def _replan(self, plan: FloorPlan, course: Course, nodes: int) -> Job[None]:
+        """All the way to the goal if that is near enough for a brief search, and otherwise the next stretch."""
         situation = self._situation
         while True:
             due_s = situation.spent.seconds + LOOK_EVERY_S + nodes / NODES_A_SECOND
             while situation.spent.seconds < due_s or len(self._rest()) * POINT_EVERY_M < 1.5 * RUN_UP_M:
                 yield
             start, was_at = situation.pose, self._here
-            way = yield from self._search(plan, is_brief=True)
+            way = whole = yield from self._search(plan, is_brief=True)
+            if whole is None and (self._in_outline or len(self._rest()) > STRETCH_POINTS):
+                way = yield from plan.next_stretch(self._rest_from_here())
             # After a correction during the search, the way starts beside the robot, and would leap there.
             if way is None or self._sure_chart.fix.to_map(start).distance_to(was_at) > MOVED_M:
                 continue
-            nodes, rest = way.nodes, np.vstack([self._here.xy, self._rest()[1:]])
-            cost = way.terms.cost_of(way.points)
-            is_better = way.terms.cost_of(rest) - cost > WORTH_A_CHANGE + 0.05 * cost
-            if is_better or self._goal_pose.distance_to(self._aimed_at) > MOVED_M:
-                self.replans += 1
+            nodes, rest, cost = way.nodes, self._rest_from_here(), way.terms.cost_of(way.points)
+            is_better = way.terms.cost_of(rest[: len(rest) - len(way.beyond)]) - cost > WORTH_A_CHANGE + 0.05 * cost
+            is_news = is_better or (whole is not None and self._goal_pose.distance_to(self._aimed_at) > MOVED_M)
+            if is_news or (self._in_outline and len(rest) - self._in_outline < STRETCH_POINTS / 2):
+                self.replans += is_news
+                self._aimed_at = self._goal_pose if whole else self._aimed_at
                 course.replace(self._take(way))
 
     def _finish(self) -> Job[None]:
