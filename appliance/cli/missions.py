@@ -1,13 +1,12 @@
 """`navd missions`."""
 
-import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 import click
 
-from appliance.cli.attending import Progress, describe_result, money, spending
+from appliance.cli.attending import Progress, conclude, describe_result, money, spending
 from appliance.cli.common import emit, json_option
 from appliance.cli.operating import columns, connect, table, target_options
 from appliance.errors import InputError, NavdError
@@ -91,8 +90,7 @@ def wait(
         result = Progress().show(updates, timeout)
     except KeyboardInterrupt:
         raise NavdError("Stopped waiting.", "The mission goes on.", "To end it, run `navd cancel`.") from None
-    emit(as_json, result, describe_result(result))
-    sys.exit(result["outcome"] != "completed")
+    conclude(result, as_json)
 
 
 def _newest(client: Client) -> str:

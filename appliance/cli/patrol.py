@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 
-from appliance.cli.attending import attend, describe_result
-from appliance.cli.common import emit, json_option, note, printable
+from appliance.cli.attending import attend, conclude
+from appliance.cli.common import json_option, note, printable
 from appliance.cli.operating import connect, request_id_option, target_options
 from appliance.errors import InputError, NavdError
 from appliance.ipc.client import Client, Document, Unreachable
@@ -63,8 +63,7 @@ def command(
         _call(hook, _report(client, result, problem))
     if result is None:
         raise problem or AssertionError
-    emit(as_json, result, describe_result(result))
-    sys.exit(result["outcome"] != "completed")
+    conclude(result, as_json)
 
 
 def _from_file(file: str) -> Client:

@@ -9,6 +9,7 @@ from starlette.responses import JSONResponse, Response
 
 from appliance.console import api, site
 from appliance.console.archive import NotFound
+from appliance.console.crowd import Crowded
 from appliance.console.desk import Desk
 from appliance.console.doors import Door, Forbidden, Unauthorized
 from appliance.console.endpoints import Endpoint, Socket
@@ -20,6 +21,7 @@ ROUTES: tuple[Endpoint | Socket, ...] = (*api.ENDPOINTS, *site.ROUTES)
 _STATUSES = (
     (Unauthorized, 401),
     (Forbidden, 403),
+    (Crowded, 429),
     (NotFound, 404),
     (NoSuchMark, 404),
     (InputError, 400),
@@ -34,7 +36,7 @@ def build_app(desk: Desk, door: Door) -> Starlette:
 
 
 async def _explain(desk: Desk, _: HTTPConnection, error: Exception) -> Response:
-    if isinstance(error, Forbidden):
+    if isinstance(error, Forbidden | Crowded):
         desk.metrics.turned_away.inc()
     if isinstance(error, NavdError):
         status = next(status for kind, status in _STATUSES if isinstance(error, kind))

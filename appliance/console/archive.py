@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import glob
 import itertools
 import json
 from pathlib import Path
@@ -49,7 +50,7 @@ class Archive:
         at_hand = self._at_hand()
 
         def gather() -> list[Document]:
-            ids = sorted({*at_hand, *(file.stem for file in self._folder.glob("????????-??????-????.json"))})
+            ids = sorted({*at_hand, *self._stored_ids()})
             earlier = (each for each in reversed(ids) if before is None or each < before)
             missions = (at_hand.get(each) or self._stored(each) for each in earlier)
             return list(itertools.islice(filter(None, missions), limit))
@@ -66,6 +67,11 @@ class Archive:
         """These are here even if the disk is full."""
         status = self._board.mission
         return {mission["id"]: mission for mission in (*status.results, status.open) if mission}
+
+    def _stored_ids(self) -> list[str]:
+        """Bare names, since making a `Path` of each of a year's files would take longer than all the rest."""
+        names = glob.glob("????????-??????-????.json", root_dir=self._folder)  # noqa: PTH207
+        return [name.removesuffix(".json") for name in names]
 
     def _stored(self, mission_id: str) -> Document | None:
         stored = self._read(mission_id)

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from appliance.ipc.answers import ApprovalState, TokenRole
 from appliance.mission.settings import AskingProfile
+from appliance.programs.workspace.curator import Name
 from appliance.safety.authority import Stamp
 from appliance.safety.limits import Profile
 from appliance.terrain.patches import Patch
@@ -15,7 +16,7 @@ MissionId = Annotated[str, StringConstraints(pattern=r"^[0-9]{8}-[0-9]{6}-[0-9a-
 RequestId = Annotated[str, StringConstraints(pattern=r"^[ -~]+$", max_length=128)]
 _Metres = Annotated[float, Field(ge=-10_000, le=10_000, strict=True)]
 MapPoint = tuple[_Metres, _Metres]  # In the site's map frame.
-TokenName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64)]
+_Text = Annotated[str, StringConstraints(max_length=1000)]
 
 
 class _Closed(BaseModel):
@@ -90,6 +91,38 @@ class NewZone(OnMap, NewMark):
     corners: list[MapPoint] = Field(min_length=3, max_length=64)
 
 
+class NewSite(_Closed):
+    name: _Text | None = None
+    """By default the next free "site N", or the name that an imported site had."""
+
+
+class SiteName(_Closed):
+    name: _Text
+
+
+class SiteChoice(_Closed):
+    id: _Text | None
+    """Null leaves it to the LiDAR."""
+
+
+class Locating(_Closed):
+    place: _Text
+
+
+class RosImage(_Closed):
+    image: Annotated[str, StringConstraints(min_length=1, max_length=255)] = "map.pgm"
+    """What the YAML file is to call the image."""
+
+
+class Since(_Closed):
+    since: Name | None = None
+    """The revision that the diff starts from. By default, the one that this one was made from."""
+
+
+class Holder(_Closed):
+    holder: str = Field(pattern="^[0-9a-f]{8,32}$")
+
+
 class Vouch(Stamped):
     patch: Patch
 
@@ -114,7 +147,7 @@ class Following(_Closed):
 
 
 class Topics(_Closed):
-    topics: Annotated[str, StringConstraints(max_length=1000)] = ""
+    topics: _Text = ""
     """With commas between them. By default, all."""
 
     @property
@@ -140,7 +173,10 @@ class Utterance(_Closed):
 
 
 class NewToken(_Closed):
-    name: TokenName
+    name: str
+    """Up to 64 ASCII letters, digits, dots, dashes and underscores."""
     role: TokenRole
+    days: Annotated[float, Field(gt=0, le=3650)] | None = None
+    """How long it lasts. By default, until it is revoked."""
     replace: bool = False
     """Revoke the token of that name, if there is one."""

@@ -9,7 +9,9 @@ from appliance.config import Config
 from appliance.console.archive import Archive
 from appliance.console.bodies import NewMission
 from appliance.console.calibrator import Calibrator
+from appliance.console.crowd import Crowd
 from appliance.console.doors import TcpDoor
+from appliance.console.events import Events
 from appliance.console.governor import Governor
 from appliance.console.ledger import Ledger, Unanswered
 from appliance.console.live.feed import Feed
@@ -67,15 +69,15 @@ _WHAT_NEXT = {
 
 
 class Desk:
-    def __init__(self, config: Config, bus: Bus, journal: Journal, port: int | None = None) -> None:
+    def __init__(self, config: Config, bus: Bus, journal: Journal, crowd: Crowd | None = None) -> None:
         self.config = config
-        self.bus = bus
         self.closing = asyncio.Event()
         self.writing = asyncio.Lock()  # Verdicts and feedback are stored one at a time.
         self.tokens = Tokens(config.state_dir)
-        self.tcp_door = TcpDoor(config.api, port, config.state_dir, self.tokens) if config.api and port else None
+        self.tcp_door = TcpDoor(config.api, crowd, config.state_dir, self.tokens) if config.api and crowd else None
         self.board = Board(config, bus)
         self.archive = Archive(config.recordings, self.board, bus)
+        self.events = Events(self.board, bus)
         self.ledger = Ledger(config.state_dir)
         self.metrics = Metrics(self.board, bus)
         self.viewfinder = Viewfinder(bus)
@@ -92,12 +94,12 @@ class Desk:
         self._mouthpiece, self._speaking = Mouthpiece(bus, channels.ANNOUNCEMENT), asyncio.Lock()
         self.curator = RobotCurator(config)
         self._runtime = config.runtime
-        self._events = journal
+        self._journal = journal
         self._stoppers = ThreadPoolExecutor(4)  # A stop never queues behind other requests' waits.
 
     def journal(self, topic: str, event: Mapping[str, object]) -> None:
         """Records an event, with the name of the token that caused it."""
-        self._events(topic, {**event, "by": CALLER.get().name})
+        self._journal(topic, {**event, "by": CALLER.get().name})
 
     async def stop(self) -> Document:
         if not all(await asyncio.wrap_future(self._stoppers.submit(stopping.stop, [self._runtime]))):

@@ -14,6 +14,7 @@ from urllib.parse import urlencode, urlsplit
 from starlette.requests import HTTPConnection
 
 from appliance.console.certificate import host_names, load_identity
+from appliance.console.crowd import Crowd
 from appliance.console.roles import LOCAL, STRANGER, Caller, Role
 from appliance.console.settings import ApiSettings
 from appliance.console.tokens import Tokens
@@ -27,7 +28,7 @@ class Forbidden(NavdError):
 
 
 class Unauthorized(Forbidden):
-    """The token is missing, mistyped or revoked."""
+    """The token is missing, mistyped, expired or revoked."""
 
 
 class Door(Protocol):
@@ -44,11 +45,12 @@ class UnixDoor:
 
 
 class TcpDoor:
-    def __init__(self, settings: ApiSettings, port: int, state_dir: Path, tokens: Tokens) -> None:
+    def __init__(self, settings: ApiSettings, crowd: Crowd, state_dir: Path, tokens: Tokens) -> None:
         self.identity = load_identity(settings, state_dir) if settings.uses_tls else None
         self._names = host_names(settings)
+        self._crowd = crowd
         self._tokens = tokens
-        self.url = f"{'https' if self.identity else 'http'}://{_best_name(settings)}:{port}"
+        self.url = f"{'https' if self.identity else 'http'}://{_best_name(settings)}:{crowd.getsockname()[1]}"
 
     @property
     def pin(self) -> str | None:
@@ -67,12 +69,14 @@ class TcpDoor:
             raise Forbidden("This robot does not go by that name.", remedy="Use its address, or add to [api] names.")
         caller = self._tokens.bearer_of(_token_in(connection)) or STRANGER
         if caller.role >= needed:
+            if needed is not Role.ANYONE and connection.client:
+                self._crowd.recognise(connection.client, caller.name)
             return caller
         if needed is Role.LOCAL:
             raise Forbidden("No token allows this.", remedy="Run the command on the robot itself.")
         if caller is STRANGER:
             remedy = "Get a login link with `navd token add NAME` on the robot. Anyone may stop it."
-            raise Unauthorized("The token is missing, wrong or revoked.", remedy=remedy)
+            raise Unauthorized("The token is missing, wrong, expired or revoked.", remedy=remedy)
         problem = f"This needs the role {needed.label}, and the token {caller.name} has the role {caller.role.label}."
         raise Forbidden(problem, remedy="Ask an operator. Anyone may stop the robot.")
 

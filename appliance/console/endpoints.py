@@ -32,6 +32,10 @@ class Call(Generic[Body]):
     request: Request
     body: Body
 
+    def path(self, part: str) -> str:
+        """What stands for `{part}` in the endpoint's path."""
+        return str(self.request.path_params[part])
+
 
 Handler = Callable[[Call[Any]], Awaitable[Mapping[str, object] | Response]]
 
@@ -76,7 +80,7 @@ class Endpoint(NamedTuple):
         try:
             if self.query:
                 return self.query.model_validate(dict(request.query_params))
-            return self.body.model_validate_json(await _content(request, self.most_bytes)) if self.body else None
+            return self.body.model_validate_json(await content_of(request, self.most_bytes)) if self.body else None
         except ValidationError as error:
             problem = error.errors()[0]
             where = ".".join(map(str, problem["loc"])) or "body"
@@ -101,13 +105,13 @@ class Socket(NamedTuple):
         return WebSocketRoute(self.path, serve)
 
 
-async def _content(request: Request, most_bytes: int) -> bytes:
-    content = b""
+async def content_of(request: Request, most_bytes: int) -> bytes:
+    content = bytearray()
     async for chunk in request.stream():
         content += chunk
         if len(content) > most_bytes:
             raise InputError(f"The request is over {most_bytes:,} bytes.")
-    return content
+    return bytes(content)
 
 
 async def _while_admitted(work: Awaitable[object], door: Door, connection: HTTPConnection, role: Role) -> bool:

@@ -20,7 +20,7 @@ _ABOUT = (
 )
 _PROBLEMS = (
     "400 for bad input, 401 for no valid token, 403 for the wrong role, origin or host, 404 for no such thing, "
-    "and 409 for a refusal."
+    "409 for a refusal, and 429 for too many connections."
 )
 
 

@@ -2,29 +2,29 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import lru_cache
 
 from appliance.config import Config
 from appliance.console.archive import NotFound
 from appliance.console.status import Board
+from appliance.console.teacher import Teacher
+from appliance.control.orders import Report
 from appliance.errors import NavdError
 from appliance.ipc import mailbox
 from appliance.ipc.bus import Bus
 from appliance.mission import pictures
-from appliance.mission.detours import length_m
-from appliance.mission.ports import Journal
-from appliance.mission.situation import VIEWS_LIFETIME_NS
+from appliance.mission.ports import VIEWS_LIFETIME_NS, Journal
 from appliance.safety.keep_out import KeepOut
 from appliance.sites import doubts, marking, naming
-from appliance.sites.marking import Lesson
 from appliance.sites.marks import Mark, Place, Route, Zone, key_of
 from appliance.sites.presence import NO_SITE, SECURE, SECURING_S, Presence, doubt_of, remedy_for, secured
-from appliance.sites.store import Marks, Site, Store
+from appliance.sites.store import About, Marks, Site, Store
 from appliance.sites.tracking.feed import ChartReader
 from appliance.sites.tracking.fix import Anchor, Chart
 from appliance.sites.warden import Warden
 from appliance.topics import channels
 from appliance.topics.messages import Document
-from firmware_bridge.geometry import Point, Pose
+from firmware_bridge.geometry import Point, Pose, length_m
 
 PERIOD_S = 0.1
 READ_EVERY = 10  # Periods. `navd site` changes the store without the daemon.
@@ -44,7 +44,7 @@ class Registry:
         self._warden = Warden(self._store)
         self._reading = asyncio.Lock()
         self._told: KeepOut | None = None
-        self._lesson: Lesson | None = None
+        self._teacher = Teacher(bus)
         self._step()  # Before anybody can arm the robot.
 
     async def keep_up(self) -> None:
@@ -60,13 +60,14 @@ class Registry:
 
     @property
     def teaching(self) -> Document | None:
-        return {"name": lesson.name, "length_m": round(lesson.length_m, 2)} if (lesson := self._lesson) else None
+        lesson = self._teacher.lesson
+        return {"name": lesson.name, "length_m": round(lesson.length_m, 2)} if lesson else None
 
     async def listing(self, kind: type[Mark]) -> Document:
         """While the robot is unsure, of the site that it expects to be in, as that was saved."""
         chart = self._chart
         sites, doubt = Presence.of(self._store, chart)
-        marks = await asyncio.to_thread(sites[0].marks) if len(sites) == 1 else None
+        marks = await asyncio.to_thread(_marks, sites[0]) if len(sites) == 1 else None
         pose = chart.fix.to_map(odometry).document() if chart and not doubt and (odometry := self._pose) else None
         listing: Document = {"site": marks and marks.about.name, "sure": not doubt, "reason": doubt, "pose": pose}
         rows = await asyncio.to_thread(_rows, kind, sites[0], marks, None if doubt else chart) if marks else []
@@ -82,7 +83,7 @@ class Registry:
 
     async def add_place(self, name: str, at: Point | None, replace: bool) -> None:
         name = marking.checked_name(name)
-        chart, pose = await self._located()
+        chart, pose, _ = await self._located()
         if at:
             place, jpeg = marking.place_at(chart, name, at), None
         else:
@@ -110,26 +111,22 @@ class Registry:
         name = marking.checked_name(name)
         await self._located()
         for site in self.presence().sites:
-            if (await asyncio.to_thread(site.marks)).route(name) and not replace:
+            if (await asyncio.to_thread(_marks, site)).route(name) and not replace:
                 raise NavdError(f'There is a route "{name}" already.', remedy="Give another name, or replace it.")
-        if self._lesson:
-            problem = f'The route "{self._lesson.name}" is being recorded.'
-            raise NavdError(problem, remedy="Run `navd route finish` or `navd route discard` first.")
-        self._lesson = Lesson(name, replace)
-        self._step()
+        chart, _, report = await self._located()
+        self._teacher.begin(name, replace, chart, report)
 
     async def finish_lesson(self) -> None:
         """If it cannot be stored, the recording goes on."""
-        lesson = self._require_lesson()
-        chart, pose = await self._located()
-        lesson.follow(chart, pose)
+        lesson = self._teacher.require_lesson()
+        chart, _, report = await self._located()
+        self._teacher.follow(chart, report)
         route = lesson.route(chart)
         await self._put(await self._secure(), route, None, lesson.replaces)
-        self._lesson = None if self._lesson is lesson else self._lesson
+        self._teacher.end(lesson)
 
     def discard_lesson(self) -> None:
-        self._require_lesson()
-        self._lesson = None
+        self._teacher.end(self._teacher.require_lesson())
 
     @property
     def _chart(self) -> Chart | None:
@@ -141,9 +138,9 @@ class Registry:
         return report.pose if (report := self._board.report) else None
 
     def _step(self) -> None:
-        chart, pose = self._chart, self._pose
-        if self._lesson and chart and pose:
-            self._lesson.follow(chart, pose)
+        chart, report = self._chart, self._board.report
+        if chart and report:
+            self._teacher.follow(chart, report)
         if (keep_out := self._warden.keep_out(chart)) != self._told:
             self._keep_outs.send(keep_out)
             self._told = keep_out
@@ -159,12 +156,12 @@ class Registry:
             sites, _ = await asyncio.to_thread(self._store.listing)
             self._board.site_names = {about.id: about.name for about in sites}
 
-    async def _located(self) -> tuple[Chart, Pose]:
+    async def _located(self) -> tuple[Chart, Pose, Report]:
         """Sure of itself, in a stored site or on the map that will become the first."""
         for _ in range(round(PATIENCE_S / PERIOD_S)):
-            chart, pose = self._chart, self._pose
-            if chart and pose and chart.fix.sure:
-                return chart, pose
+            chart, report = self._chart, self._board.report
+            if chart and report and report.pose and chart.fix.sure:
+                return chart, report.pose, report
             if chart and chart.fix.doubt != doubts.LOOKING:
                 break
             await asyncio.sleep(PERIOD_S)
@@ -189,7 +186,7 @@ class Registry:
         sites, doubt = self.presence()
         if len(sites) > 1:
             raise NavdError(doubt, remedy="Say which site is meant, with `navd site use NAME`.")
-        marks = await asyncio.to_thread(sites[0].marks) if sites else None
+        marks = await asyncio.to_thread(_marks, sites[0]) if sites else None
         mark = naming.find(kind, getattr(marks, f"{kind.kind}s", ()), name)
         return sites[0], mark
 
@@ -203,10 +200,15 @@ class Registry:
         self._step()
         self._journal(mark.kind, {"name": mark.name, "change": change})
 
-    def _require_lesson(self) -> Lesson:
-        if self._lesson is None:
-            raise NavdError("No route is being recorded.", remedy="Start one with `navd route record NAME`.")
-        return self._lesson
+
+def _marks(site: Site) -> Marks:
+    return _marks_as_of(site, site.about())
+
+
+@lru_cache(1)
+def _marks_as_of(site: Site, _: About) -> Marks:
+    """Reading any mark means reading every route's waypoints, so that is done once for each revision."""
+    return site.marks()
 
 
 def _rows(kind: type[Mark], site: Site, marks: Marks, chart: Chart | None) -> list[Document]:

@@ -2,15 +2,17 @@
 
 import hashlib
 import logging
+import operator
+import re
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from appliance.console.roles import Caller, Role
-from appliance.errors import NavdError
+from appliance.errors import InputError, NavdError
 from appliance.ipc import answers
 from appliance.storage import write_atomically
 
@@ -25,8 +27,18 @@ class _Token(BaseModel):
 
     name: str
     role: answers.TokenRole
-    made_at: str
+    made_at: AwareDatetime
     sha256: str  # A token is 256 random bits, so a slow hash would add nothing.
+    expires_at: AwareDatetime | None = Field(default=None, exclude_if=operator.not_)
+
+    @property
+    def is_valid(self) -> bool:
+        """A robot that has lost the time boots in the past, and that must not revive an expired token."""
+        return self.expires_at is None or self.made_at <= datetime.now(UTC) < self.expires_at
+
+    def document(self) -> answers.Token:
+        expires_at = self.expires_at.isoformat() if self.expires_at else None
+        return {"name": self.name, "role": self.role, "made_at": self.made_at.isoformat(), "expires_at": expires_at}
 
 
 class _Stored(BaseModel):
@@ -54,19 +66,23 @@ class Tokens:
 
     def bearer_of(self, secret: str) -> Caller | None:
         token = self._by_hash.get(_hash(secret))
-        return Caller(token.name, Role[token.role.upper()]) if token else None
+        return Caller(token.name, Role[token.role.upper()]) if token and token.is_valid else None
 
     def listing(self) -> list[answers.Token]:
-        return [{"name": token.name, "role": token.role, "made_at": token.made_at} for token in self._all()]
+        return [token.document() for token in self._all()]
 
-    def add(self, name: str, role: answers.TokenRole, replace: bool) -> str:
+    def add(self, name: str, role: answers.TokenRole, replace: bool, days: float | None = None) -> str:
+        if not re.fullmatch("[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
+            remedy = "Use up to 64 letters without accents, digits, dots, dashes and underscores."
+            raise InputError(f"{name!r:.80} cannot name a token.", remedy=remedy)
         others = [token for token in self._all() if token.name != name]
         if len(others) < len(self._by_hash) and not replace:
             raise NavdError(f"There is a token named {name} already.", remedy="Choose another name, or add --replace.")
         if len(others) >= MOST_TOKENS:
             raise NavdError(f"There are {MOST_TOKENS} tokens already.", remedy="Revoke one that is no longer used.")
-        secret, now = PREFIX + secrets.token_urlsafe(32), datetime.now(UTC).isoformat(timespec="seconds")
-        tokens = [*others, _Token(name=name, role=role, made_at=now, sha256=_hash(secret))]
+        secret, now = PREFIX + secrets.token_urlsafe(32), datetime.now(UTC).replace(microsecond=0)
+        expires_at = None if days is None else now + timedelta(seconds=round(days * 86_400))
+        tokens = [*others, _Token(name=name, role=role, made_at=now, sha256=_hash(secret), expires_at=expires_at)]
         self._store(tokens, "No token was made.")
         self._by_hash = {token.sha256: token for token in tokens}
         return secret

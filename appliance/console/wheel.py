@@ -14,6 +14,7 @@ from starlette.status import WS_1008_POLICY_VIOLATION
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from appliance.console.bodies import Int63
+from appliance.console.sockets import texts
 from appliance.console.status import Board
 from appliance.control.teleop import HOLDER, SILENCE_NS, Effort, Steering
 from appliance.ipc.bus import Bus
@@ -78,9 +79,9 @@ class Wheel:
 
     async def _listen(self, websocket: WebSocket) -> bool:
         """Whether all was sound until the other end left."""
-        while (message := await websocket.receive())["type"] == "websocket.receive":
+        async for text in texts(websocket):
             try:
-                self.steer(websocket, Input.model_validate_json(message.get("text") or ""))
+                self.steer(websocket, Input.model_validate_json(text))
             except ValidationError:
                 return False
         return True

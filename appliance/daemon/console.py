@@ -10,15 +10,16 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from appliance.console.app import build_app
+from appliance.console.crowd import Crowd
 from appliance.console.desk import Desk
 from appliance.console.doors import UnixDoor
+from appliance.console.sockets import MAX_MESSAGE_BYTES
 from appliance.daemon.child import Child
 
 BEAT_S = 0.2
-MAX_SOCKET_MESSAGE_BYTES = 4096
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
     def __init__(self, app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | None = None) -> None:
         settings = uvicorn.Config(
             app,
@@ -29,7 +30,7 @@ class _Server(uvicorn.Server):
             server_header=False,
             lifespan="off",
             ws="websockets-sansio",
-            ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
+            ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,
             ssl_context_factory=(lambda *_: tls) if tls else None,
             timeout_graceful_shutdown=1,
@@ -44,15 +45,16 @@ class _Server(uvicorn.Server):
 
 
 def run(child: Child) -> None:
-    unix, *tcp = (socket.socket(fileno=descriptor) for descriptor in child.api_descriptors)
-    desk = Desk(child.config, child.bus, child.journal, tcp[0].getsockname()[1] if tcp else None)
-    servers = [_Server(build_app(desk, UnixDoor()), unix)]
-    if door := desk.tcp_door:
-        servers.append(_Server(build_app(desk, door), tcp[0], door.identity.context if door.identity else None))
+    unix, *tcp = child.api_descriptors
+    crowd = Crowd(tcp[0]) if tcp else None
+    desk = Desk(child.config, child.bus, child.journal, crowd)
+    servers = [Server(build_app(desk, UnixDoor()), socket.socket(fileno=unix))]
+    if crowd and (door := desk.tcp_door):
+        servers.append(Server(build_app(desk, door), crowd, door.identity.context if door.identity else None))
     asyncio.run(_serve(servers, desk, child))
 
 
-async def _serve(servers: list[_Server], desk: Desk, child: Child) -> None:
+async def _serve(servers: list[Server], desk: Desk, child: Child) -> None:
     serving = asyncio.gather(*(server.serve([server.listener]) for server in servers))
     registering = asyncio.create_task(desk.registry.keep_up())
     while not serving.done():

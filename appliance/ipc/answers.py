@@ -399,6 +399,7 @@ class Token(TypedDict):
     name: str
     role: TokenRole
     made_at: str
+    expires_at: NotRequired[str | None]  # An older release lacks it.
 
 
 class Tokens(TypedDict):

@@ -313,8 +313,12 @@ class Client:
     def tokens(self) -> list[answers.Token]:
         return list(self._get("/v1/tokens")["tokens"])
 
-    def add_token(self, name: str, role: answers.TokenRole, *, replace: bool = False) -> answers.Login:
-        return cast(answers.Login, self._post("/v1/tokens", {"name": name, "role": role, "replace": replace}))
+    def add_token(
+        self, name: str, role: answers.TokenRole, *, replace: bool = False, days: float | None = None
+    ) -> answers.Login:
+        """Without `days`, it lasts until it is revoked."""
+        body = {"name": name, "role": role, "replace": replace} | ({} if days is None else {"days": days})
+        return cast(answers.Login, self._post("/v1/tokens", body))
 
     def revoke_token(self, name: str) -> None:
         self._post(f"/v1/tokens/{_segment(name)}/revoke")

@@ -59,7 +59,8 @@ KEEP_OUT = Channel("keep_out", typed(KeepOut), 8 * KB)  # console
 STEERING = Channel("steering", typed(Steering), KB)  # console
 CALIBRATION = Channel("calibration", typed(InForce), 32 * KB)  # console
 CORRECTION = Channel("correction", typed(str), KB)  # console: the cameras' part of it
-CLOUDS = Channel("clouds", codec.CLOUD, MB, entries=32)  # lidar
+LESSON = Channel("lesson", codec.RAW, MB, entries=2)  # console. `console/teacher.py` has its type.
+CLOUDS = Channel("clouds", codec.CLOUD, MB, entries=80)  # lidar. As long as TICKS, for a restarted recorder.
 GRIDS = Channel("grids", Codec(Grid.to_bytes, Grid.from_bytes), 512 * KB, entries=48)  # lidar
 FIX = Channel("fix", codec.RAW, 4 * KB, entries=32)  # locator. `sites/tracking/feed.py` has the types of these four.
 CHART = Channel("chart", codec.RAW, 4 * MB, entries=2)  # locator

@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import hashlib
+import json
 import socket
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from unittest.mock import AsyncMock, Mock
 
@@ -87,6 +90,24 @@ def test_tokens_outlast_a_restart_until_replaced_or_revoked(tmp_path):
     tokens.revoke("c")
     bearers = [Tokens(tmp_path).bearer_of(secret) for secret in (replaced, revoked, kept, new)]
     assert bearers == [None, None, Caller("b", Role.VIEWER), Caller("a", Role.SCHEDULER)]
+
+
+def test_a_token_of_the_last_release_lasts_and_one_with_days_expires(tmp_path, monkeypatch):
+    old = {"name": "old", "role": "viewer", "made_at": "2026-12-01T08:00:00+00:00"}
+    stored = {"version": 1, "tokens": [old | {"sha256": hashlib.sha256(b"secret").hexdigest()}]}
+    (tmp_path / "tokens.json").write_text(json.dumps(stored))
+    brief, began = Tokens(tmp_path).add("brief", "operator", False, days=1.5), datetime.now(UTC)
+    assert Tokens(tmp_path).listing()[0] == old | {"expires_at": None}
+    assert "expires_at" not in json.loads((tmp_path / "tokens.json").read_text())["tokens"][0]  # For a rollback.
+    for days, is_valid in ((0, True), (1.4, True), (1.6, False), (-20_000, False)):  # The last has lost the time.
+        monkeypatch.setattr("appliance.console.tokens.datetime", Mock(now=Mock(return_value=began + timedelta(days))))
+        assert Tokens(tmp_path).bearer_of("secret") and bool(Tokens(tmp_path).bearer_of(brief)) == is_valid
+
+
+@pytest.mark.parametrize("name", ["José", "two words", "../up", "", "x" * 65])
+def test_a_tokens_name_is_plain(tmp_path, name):
+    with pytest.raises(InputError, match="cannot name a token"):
+        Tokens(tmp_path).add(name, "viewer", False)
 
 
 @pytest.mark.parametrize("damage", [("{", "["), ('"version": 1', '"version": 2'), ("viewer", "local")])

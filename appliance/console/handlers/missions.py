@@ -46,43 +46,45 @@ async def listing(call: Call[bodies.Page]) -> Document:
 
 async def show(call: Call[None]) -> Document:
     """An open mission's progress, or else its result, with the last of the planner's transcript."""
-    return await call.desk.archive.with_transcript(_named(call))
+    return await call.desk.archive.with_transcript(call.path("id"))
 
 
 async def map_picture(call: Call[None]) -> Response:
     """The map as it was when the mission ended or last paused."""
-    return Response(await call.desk.archive.picture(_named(call), ".map.png"), media_type="image/png")
+    return Response(await call.desk.archive.picture(call.path("id"), ".map.png"), media_type="image/png")
 
 
 async def views_picture(call: Call[None]) -> Response:
     """What the cameras saw when the mission ended or last paused."""
-    return Response(await call.desk.archive.picture(_named(call), ".views.jpg"), media_type="image/jpeg")
+    return Response(await call.desk.archive.picture(call.path("id"), ".views.jpg"), media_type="image/jpeg")
 
 
 async def answer_picture(call: Call[None]) -> Response:
     """One of the pictures that a question's answer cites. They count from 1."""
-    if not re.fullmatch("[1-9]", number := call.request.path_params["number"]):
+    if not re.fullmatch("[1-9]", number := call.path("number")):
         raise NotFound("An answer's pictures are numbered from 1.")
-    return Response(await call.desk.archive.picture(_named(call), f".answer-{number}.jpg"), media_type="image/jpeg")
+    return Response(await call.desk.archive.picture(call.path("id"), f".answer-{number}.jpg"), media_type="image/jpeg")
 
 
 async def follow(call: Call[bodies.Following]) -> Response:
     """Progress, and last a result. Hanging up changes nothing."""
-    call.desk.archive.find(_named(call))
-    return Lines(call.desk.follow(_named(call), call.body.through_pauses), call.desk.closing)
+    call.desk.archive.find(call.path("id"))
+    return Lines(call.desk.follow(call.path("id"), call.body.through_pauses), call.desk.closing)
 
 
 async def attend(call: Call[None]) -> Response:
     """Progress, and last a result. Hanging up before that cancels the mission."""
-    call.desk.archive.find(_named(call))
-    _require_ownership(call, _named(call))
-    return _attendance(call, _named(call))
+    call.desk.archive.find(call.path("id"))
+    _require_ownership(call, call.path("id"))
+    return _attendance(call, call.path("id"))
 
 
 async def cancel(call: Call[None]) -> Document:
     """Halt and end this mission, without a latch. A scheduler may cancel only its own, and only while it runs."""
-    _require_ownership(call, _named(call))
-    return await _cancel(call, _named(call), f"The {'operator' if _is_operator(call) else 'scheduler'} cancelled it.")
+    _require_ownership(call, call.path("id"))
+    return await _cancel(
+        call, call.path("id"), f"The {'operator' if _is_operator(call) else 'scheduler'} cancelled it."
+    )
 
 
 async def cancel_open(call: Call[None]) -> Document:
@@ -143,7 +145,3 @@ def _require_ownership(call: Call[object], mission_id: str) -> None:
 
 def _is_operator(call: Call[object]) -> bool:
     return call.caller.role >= Role.OPERATOR
-
-
-def _named(call: Call[object]) -> str:
-    return str(call.request.path_params["id"])

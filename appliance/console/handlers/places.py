@@ -19,7 +19,7 @@ async def places(call: Call[object]) -> Document:
 
 async def picture(call: Call[None]) -> Response:
     """What the robot saw ahead when the place was named."""
-    return Response(await call.desk.registry.picture(_named(call)), media_type="image/jpeg")
+    return Response(await call.desk.registry.picture(call.path("name")), media_type="image/jpeg")
 
 
 async def add_place(call: Call[bodies.NewPlace]) -> Document:
@@ -31,19 +31,19 @@ async def add_place(call: Call[bodies.NewPlace]) -> Document:
 
 async def accept_place(call: Call[None]) -> Document:
     """Accept a place that a planner has proposed."""
-    await call.desk.registry.accept(_named(call))
+    await call.desk.registry.accept(call.path("name"))
     return await places(call)
 
 
 async def remove_place(call: Call[None]) -> Document:
     """Remove a place, or dismiss a proposal."""
-    await call.desk.registry.remove(Place, _named(call))
+    await call.desk.registry.remove(Place, call.path("name"))
     return await places(call)
 
 
 async def go_to_place(call: Call[bodies.Departure]) -> Document | Response:
     """Start a mission that walks to a place. It needs no planner."""
-    return await _send(call, Errand(place=_named(call)))
+    return await _send(call, Errand(place=call.path("name")))
 
 
 async def go_to_point(call: Call[bodies.DepartureTo]) -> Document | Response:
@@ -77,13 +77,13 @@ async def discard_route(call: Call[None]) -> Document:
 
 async def remove_route(call: Call[None]) -> Document:
     """Remove a taught route."""
-    await call.desk.registry.remove(Route, _named(call))
+    await call.desk.registry.remove(Route, call.path("name"))
     return await routes(call)
 
 
 async def run_route(call: Call[bodies.Departure]) -> Document | Response:
     """Start a mission that walks to the start of a route, and along it. It needs no planner."""
-    return await _send(call, Errand(route=_named(call)))
+    return await _send(call, Errand(route=call.path("name")))
 
 
 async def zones(call: Call[object]) -> Document:
@@ -100,7 +100,7 @@ async def add_zone(call: Call[bodies.NewZone]) -> Document:
 
 async def remove_zone(call: Call[None]) -> Document:
     """Remove a keep-out zone."""
-    await call.desk.registry.remove(Zone, _named(call))
+    await call.desk.registry.remove(Zone, call.path("name"))
     return await zones(call)
 
 
@@ -113,7 +113,3 @@ def _require_same_map(call: Call[bodies.OnMap]) -> None:
     if call.body.map_frame not in (None, fix.atlas if fix and fix.sure else None):
         problem = "The robot is no longer sure to be on the map that this was chosen on."
         raise NavdError(problem, "Nothing was done.", "Look at the map, and choose again.")
-
-
-def _named(call: Call[object]) -> str:
-    return str(call.request.path_params["name"])

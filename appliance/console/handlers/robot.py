@@ -8,7 +8,6 @@ from starlette.responses import Response
 
 from appliance.console import bodies, metrics
 from appliance.console.endpoints import Call
-from appliance.console.events import watch
 from appliance.console.roles import Role
 from appliance.console.streams import Lines
 from appliance.errors import NavdError
@@ -31,7 +30,7 @@ async def status(call: Call[None]) -> Document:
 
 async def events(call: Call[bodies.Topics]) -> Response:
     """What happens from now on, starting with the status."""
-    return Lines(watch(call.desk.board, call.desk.bus, call.body.wanted), call.desk.closing)
+    return Lines(call.desk.events.watch(call.body.wanted), call.desk.closing)
 
 
 async def scrape(call: Call[None]) -> Response:

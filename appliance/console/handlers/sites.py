@@ -4,15 +4,14 @@ import asyncio
 import base64
 import time
 from collections.abc import Mapping
-from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
 from starlette.responses import Response
 
+from appliance.console import bodies
 from appliance.console.archive import NotFound
 from appliance.console.desk import Desk
-from appliance.console.endpoints import Call
-from appliance.errors import InputError, NavdError
+from appliance.console.endpoints import Call, content_of
+from appliance.errors import NavdError
 from appliance.ipc import mailbox
 from appliance.sites import drawing
 from appliance.sites.marks import MAX_SITE_BYTES, tidy
@@ -21,35 +20,6 @@ from appliance.sites.store import Site, Store
 from appliance.topics.messages import Document
 
 SETTLING_S, POLL_S = 5.0, 0.05
-
-Text = Annotated[str, StringConstraints(max_length=1000)]
-
-
-class _Closed(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-
-class NewSite(_Closed):
-    name: Text | None = None
-    """By default the next free "site N", or the name that an imported site had."""
-
-
-class SiteName(_Closed):
-    name: Text
-
-
-class SiteChoice(_Closed):
-    id: Text | None
-    """Null leaves it to the LiDAR."""
-
-
-class Locating(_Closed):
-    place: Text
-
-
-class RosImage(_Closed):
-    image: Annotated[str, StringConstraints(min_length=1, max_length=255)] = "map.pgm"
-    """What the YAML file is to call the image."""
 
 
 async def listing(call: Call[object]) -> Document:
@@ -76,7 +46,7 @@ async def picture(call: Call[None]) -> Document:
     return await asyncio.to_thread(draw, _site(call))
 
 
-async def ros(call: Call[RosImage]) -> Document:
+async def ros(call: Call[bodies.RosImage]) -> Document:
     """The site's ground as a ROS occupancy map."""
     site = await _saved(call)
     description, image = await asyncio.to_thread(lambda: drawing.ros_map(site.occupancy(), call.body.image))
@@ -90,34 +60,30 @@ async def export(call: Call[None]) -> Response:
     return Response(await asyncio.to_thread(export_site, await _saved(call)), media_type="application/octet-stream")
 
 
-async def import_(call: Call[NewSite]) -> Document:
+async def import_(call: Call[bodies.NewSite]) -> Document:
     """Add a site. The request's body is a file that an export gave."""
     from appliance.sites.exchange import import_site
 
-    content = bytearray()
-    async for chunk in call.request.stream():
-        content += chunk
-        if len(content) > MAX_SITE_BYTES:
-            raise InputError(f"The request is over {MAX_SITE_BYTES:,} bytes.")
+    content = await content_of(call.request, MAX_SITE_BYTES)
     height_m = call.desk.calibrator.body.height_m
-    site = await asyncio.to_thread(import_site, _store(call), bytes(content), height_m, call.body.name)
+    site = await asyncio.to_thread(import_site, _store(call), content, height_m, call.body.name)
     return await _changed(call, site, "imported")
 
 
-async def start(call: Call[NewSite]) -> Document:
+async def start(call: Call[bodies.NewSite]) -> Document:
     """Start a new site where the robot stands."""
     _require_no_mission(call.desk, "start a site")
     name = None if call.body.name is None else tidy(call.body.name)
     return await _changed(call, await _ask(call, {"site": "start", "name": name}), "started")
 
 
-async def locate(call: Call[Locating]) -> Document:
+async def locate(call: Call[bodies.Locating]) -> Document:
     """Take the operator's word that the robot stands at a place, unless the LiDAR contradicts it."""
     _require_no_mission(call.desk, "locate the robot")
     return await _changed(call, await _ask(call, {"site": "locate", "place": tidy(call.body.place)}), "located")
 
 
-async def use(call: Call[SiteChoice]) -> Document:
+async def use(call: Call[bodies.SiteChoice]) -> Document:
     """Choose the only site that the robot looks for itself in."""
     _require_no_mission(call.desk, "choose a site")
     site = None if call.body.id is None else _site(call, call.body.id)
@@ -126,7 +92,7 @@ async def use(call: Call[SiteChoice]) -> Document:
     return await _changed(call, site, "chosen")
 
 
-async def rename(call: Call[SiteName]) -> Document:
+async def rename(call: Call[bodies.SiteName]) -> Document:
     """Give a site another name."""
     await asyncio.to_thread(_store(call).rename, site := _site(call), call.body.name)
     return await _changed(call, site, "renamed")
@@ -145,7 +111,7 @@ def _store(call: Call[object]) -> Store:
 
 
 def _site(call: Call[object], site_id: str | None = None) -> Site:
-    wanted = call.request.path_params["id"] if site_id is None else site_id
+    wanted = call.path("id") if site_id is None else site_id
     if site := next((site for site in _store(call).sites() if site.id == wanted), None):
         return site
     raise NotFound("There is no site with that id.", remedy="`navd site list` shows the sites.")

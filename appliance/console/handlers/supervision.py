@@ -31,7 +31,7 @@ async def approval(call: Call[None]) -> answers.Approval:
 async def picture(call: Call[None]) -> Response:
     """The last picture that it drew before it asked. It is the author's claim, and is not what gets approved."""
     try:
-        return Response(_store(call).picture(call.request.path_params["digest"]), media_type="image/jpeg")
+        return Response(_store(call).picture(call.path("digest")), media_type="image/jpeg")
     except OSError:
         raise NotFound("There is no such picture.") from None
 
@@ -111,7 +111,7 @@ def _document(entry: Entry) -> answers.Approval:
 
 
 def _named(call: Call[object]) -> Entry:
-    if (entry := _store(call).entry(call.request.path_params["digest"])) is None:
+    if (entry := _store(call).entry(call.path("digest"))) is None:
         raise NotFound("Nothing with that digest has asked for approval.", remedy="See `navd program list`.")
     return entry
 
@@ -121,4 +121,4 @@ def _store(call: Call[object]) -> Approvals:
 
 
 def _mission_id(call: Call[object]) -> str:
-    return str(call.desk.archive.find(call.request.path_params["id"])["id"])
+    return str(call.desk.archive.find(call.path("id"))["id"])

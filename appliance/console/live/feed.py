@@ -14,6 +14,7 @@ from appliance.console.live.readings import Readings
 from appliance.console.live.stored import Stored
 from appliance.console.live.topic import Topic
 from appliance.console.registry import Registry
+from appliance.console.sockets import texts
 from appliance.console.status import Board
 from appliance.ipc.bus import Bus
 
@@ -41,7 +42,7 @@ class Feed:
         asked = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
             answering = tasks.create_task(_answer(self._topics[name], asked, websocket))
-            while (await websocket.receive())["type"] == "websocket.receive":
+            async for _ in texts(websocket):
                 asked.set()
             answering.cancel()
 

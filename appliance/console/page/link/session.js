@@ -60,7 +60,7 @@ async function connect(page) {
     own.signal.removeEventListener("abort", retryLater);
     const refusal =
       problem.status === 401
-        ? `${token() && "That token is wrong, or was revoked. "}${HOW_TO_SIGN_IN}`
+        ? `${token() && "That token is wrong, expired or revoked. "}${HOW_TO_SIGN_IN}`
         : problem.message;
     return drop("Sign in", `${refusal} STOP works without one.`, true);
   }
