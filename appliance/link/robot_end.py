@@ -9,8 +9,6 @@ Frames of earlier openings are void. If the planner's session changes, it has fo
 the running call finish, and briefs it again with every call made so far.
 """
 
-import json
-
 from appliance.link import wire
 from appliance.link.messages import Briefing, Closing, Note, PastCall, Review, Text, ToolCall, ToolResult, Withdrawal
 from appliance.link.stream import Inbox, Outbox
@@ -21,6 +19,7 @@ _NEVER_S = 1e6
 _MAX_BACKLOG_PIECES = 4096  # A planner that reads no answers is not listened to either.
 
 _TOO_LATE = "The link to the robot dropped or lagged, so this call came too late. It did not run, and nothing moved."
+_NOT_JSON = f"The arguments must be JSON, with finite numbers and at most {wire.MAX_NESTING} levels."
 _TOO_LARGE = (Text(text="The pictures were too large for the link, and were left out."),)
 
 Heard = ToolCall | Note | Withdrawal
@@ -157,8 +156,8 @@ class RobotEnd:
             refusal = ToolResult.refusal(call.call_id, "This call id was used before. The call did not run again.")
         elif request.stamp_ns < self._up_since_ns or not _is_young(request.stamp_ns, now_ns):
             refusal = ToolResult.refusal(call.call_id, _TOO_LATE, late=True)
-        elif not _is_json(call.arguments):
-            refusal = ToolResult.refusal(call.call_id, "The arguments must be JSON, with finite numbers.")
+        elif not wire.is_json(call.arguments):
+            refusal = ToolResult.refusal(call.call_id, _NOT_JSON)
         else:
             mission.call_ids.add(call.call_id)
             mission.running[call.call_id] = call
@@ -170,11 +169,3 @@ class RobotEnd:
 
 def _is_young(stamp_ns: int, now_ns: int) -> bool:
     return 0 <= now_ns - stamp_ns <= MAX_AGE_NS
-
-
-def _is_json(arguments: object) -> bool:
-    try:
-        json.dumps(arguments, allow_nan=False)
-    except (TypeError, ValueError, RecursionError):
-        return False
-    return True

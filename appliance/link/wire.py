@@ -1,5 +1,7 @@
 """The link's frames, and their encoding as versioned msgpack."""
 
+import json
+import operator
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgpack
@@ -12,6 +14,7 @@ PIECE_BYTES = 16 << 10
 MAX_FRAME_BYTES = 2 * PIECE_BYTES
 MAX_ROBOT_MESSAGE_BYTES = 16 << 20
 MAX_PLANNER_MESSAGE_BYTES = 128 << 10
+MAX_NESTING = 32  # Of a call's arguments. It keeps all that reads them far from Python's limit of recursion.
 
 Count = Annotated[int, Field(ge=0, lt=1 << 63)]
 Decoded = TypeVar("Decoded")
@@ -70,23 +73,37 @@ def encode(message: Message) -> bytes:
 def can_carry(call: ToolCall) -> bool:
     """A model's JSON may hold more text, a larger integer or deeper nesting than the link takes."""
     try:
-        return len(encode(Request(call=call, stamp_ns=1 << 62))) <= MAX_PLANNER_MESSAGE_BYTES
+        is_short = len(encode(Request(call=call, stamp_ns=1 << 62))) <= MAX_PLANNER_MESSAGE_BYTES
     except (OverflowError, ValueError):
+        return False
+    return is_short and _is_shallow(call.arguments, MAX_NESTING)
+
+
+def is_json(arguments: dict[str, Any]) -> bool:
+    """msgpack also carries bytes, NaN and deep nesting."""
+    try:
+        return _is_shallow(arguments, MAX_NESTING) and bool(json.dumps(arguments, allow_nan=False))
+    except (TypeError, ValueError):
         return False
 
 
 def decode(data: bytes, shape: TypeAdapter[Decoded]) -> Decoded:
     try:
-        unpacked: Any = msgpack.unpackb(data)
-        version, body = unpacked
+        version, body = msgpack.unpackb(data)
+        version = operator.index(version)
     except (ValueError, TypeError) as error:
         raise ProtocolError("it sent something that is not a navd message") from error
     if version != VERSION:
         raise ProtocolError(
-            f"it speaks version {version!r:.20} of the link and we speak {VERSION}: install the same navd on both ends"
+            f"it speaks version {version} of the link and we speak {VERSION}: install the same navd on both ends"
         )
     try:
         return shape.validate_python(body)
     except ValidationError as error:
         first = error.errors()[0]
         raise ProtocolError(f"it sent a malformed message: {first['loc']!r:.100}, {first['msg']!r:.100}") from error
+
+
+def _is_shallow(value: object, levels: int) -> bool:
+    parts = list(value.values()) if isinstance(value, dict) else value
+    return not isinstance(parts, list | tuple) or (levels > 0 and all(_is_shallow(part, levels - 1) for part in parts))

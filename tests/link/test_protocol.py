@@ -172,11 +172,12 @@ def test_arguments_that_are_not_json_are_refused(net, value):
         (b"", "not a navd message"),
         (b"\xc1", "not a navd message"),
         (b"\x91" * 5000, "not a navd message"),
+        (b"\x92" + b"\x91" * 1010 + b"\x00\xc0", "not a navd message"),  # A version too deep to print.
         (msgpack.packb(7), "not a navd message"),
         (msgpack.packb([1, None]), "version 1"),
         (msgpack.packb([wire.VERSION, {"boot": "0", "surprise": 1}]), "malformed"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_an_unreadable_frame_is_dropped_and_explained(net, frame, trouble):
     assert net.robot.receive(frame, net.now_ns) is None
