@@ -11,6 +11,7 @@ from appliance.evaluation.bench.result import Benchmark, Options
 from engines.sizes import SIZES, SizeName
 
 GROUPS = {
+    "startup": "`--help` and `status`, a start of the daemon, and its CPU and memory at rest, without an engine",
     "halt": "from a stop to zero at the bridge, and the control loop's lateness, with inference running",
     "wire": "from a stop, and from a cloud with an obstacle, to zero on the DDS wire of each emulated robot",
     "console": "from a closed tab or a cut network to zero when driving by hand; the halt beside ten open consoles",
@@ -18,16 +19,18 @@ GROUPS = {
     "walking": "contacts, false stops and mean speed on long walks in virtual time; --trials counts metres",
     "sites": "drift on 200 m walks, the CPU that matching takes, and finding a stored site; in virtual time",
     "vla": "a step of the VLA and its stages, in both modes, beside the authors' method",
+    "history": "a step of the VLA and its memory after 500 and 5,000 steps, also served; --trials counts steps",
     "route": "the time for a route when walking on during inference, beside stopping for it",
     "virtual": "virtual time over CPU time, in episodes without cameras",
-    "score": "`navd score` on 2,349 generated episodes, from the command line",
+    "score": "`navd score` on 2,349 generated episodes and on ten times as many: time and memory",
     "fleet": "what one planner host adds to each call of 100 robots, with and without a stalled one",
     "programs": "the start of a program, the halt beside one that hogs the machine, and the check of a gesture",
-    "vla_scale": "memory over 2,000 steps, and export and one step at the 4B's size; 27 GB of disk, so only when named",
+    "vla_scale": "export and one step at the 4B's size; 27 GB of disk, so only when named",
+    "logs": "`navd log` on 12 minutes and on two hours (--trials minutes); 5 GB of disk, so only when named",
     "drills": "1,000 trials over all drills, half of them under load; over an hour, so only when named",
     "soak": "an hour of missions: memory, descriptors, shared memory and orphans; only when named",
 }
-ONLY_WHEN_NAMED = ("vla_scale", "drills", "soak")
+ONLY_WHEN_NAMED = ("vla_scale", "logs", "drills", "soak")
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 

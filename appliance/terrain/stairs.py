@@ -65,6 +65,8 @@ def _is_stepped(
         if _GENTLEST * run_m + _RISERS_M[0] <= rise_m <= _STEEPEST * run_m + _RISERS_M[1]:
             first_m, last_m = first_m if agreeing else rise_m, rise_m
             agreeing += 1
+        elif known - agreeing > (1 - _AGREEING) * _RUN:  # The rest of the line cannot make up for these.
+            return False
     if sign > 0 and first_m > _RISERS_M[1]:  # An armchair's seat and back climb at that pitch too, but from higher up.
         return False
     return agreeing >= max(_FEWEST_HEIGHTS, _AGREEING * known) and last_m - first_m >= _TWO_LEVELS_M

@@ -203,6 +203,7 @@ def test_the_predictions_are_never_overwritten(score, folder):
     assert score("r2r")["episodes"] == 2
 
 
-def test_the_benchmark_scores_a_whole_split(tmp_path):
-    wall, cpu = bench.run(Options(tmp_path, print, trials=1))
-    assert wall.method.startswith("2,349 ") and cpu.ours > 0
+def test_the_benchmark_scores_a_whole_split(tmp_path, monkeypatch):
+    monkeypatch.setattr(bench, "SIZES", {"": 1})
+    wall, cpu, memory = bench.run(Options(tmp_path, print, trials=1))
+    assert wall.method.startswith("2,349 ") and cpu.ours > 0 and memory.ours > 10

@@ -1,4 +1,4 @@
-"""How long `navd score` takes from the command line, on made-up files of the size of R2R's val-unseen split."""
+"""`navd score` from the command line, on made-up files of the size of R2R's val-unseen split and of ten times that."""
 
 import json
 import random
@@ -13,29 +13,47 @@ from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.scoring import r2r
 
 TRIALS = 5
+SIZES = {"": 1, "_x10": 10}  # By the suffix of their rows.
 SCANS, PATHS, INSTRUCTIONS = 11, 783, 3
 SIDE = 10  # Viewpoints lie on a square grid. A real scan has 20 to 215.
 SPACING_M = 2.0
 PATH_HOPS, PREDICTED_STEPS = 5, 18
 
 
+# The command, which then tells its own peak memory.
+_MEASURED = """
+import atexit, sys
+from appliance.cli.main import main
+from appliance.evaluation.bench.processes import status_mb
+atexit.register(lambda: print(status_mb("VmHWM"), file=sys.stderr))
+main()
+"""
+
+
 def run(options: Options) -> list[Benchmark]:
-    command = [sys.executable, "-m", "appliance", "score", *write_split(options.folder), "--json"]
+    return [row for suffix, times in SIZES.items() for row in _measure(options, suffix, times)]
+
+
+def _measure(options: Options, suffix: str, times: int) -> list[Benchmark]:
+    command = [sys.executable, "-P", "-c", _MEASURED, "score", *write_split(options.folder, times), "--json"]
     walls_s, cpus_s = [], []
     for _ in range(options.trials or TRIALS):
         began_s, cpu_s = time.perf_counter(), _children_cpu_s()
-        output = subprocess.run(command, check=True, capture_output=True).stdout
+        result = subprocess.run(command, check=True, capture_output=True)
         walls_s.append(time.perf_counter() - began_s)
         cpus_s.append(_children_cpu_s() - cpu_s)
-    method = f"{json.loads(output)['episodes']:,} generated graph episodes, start-up included; median of {len(walls_s)}"
+    episodes = f"{json.loads(result.stdout)['episodes']:,} generated episodes on {SCANS * times} graphs"
+    method = f"{episodes}, start-up included; median of {len(walls_s)}"
     return [
-        Benchmark("score_wall", "s", statistics.median(walls_s), method=method),
-        Benchmark("score_cpu", "s", statistics.median(cpus_s), method=method),
+        Benchmark(f"score_wall{suffix}", "s", statistics.median(walls_s), method=method),
+        Benchmark(f"score_cpu{suffix}", "s", statistics.median(cpus_s), method=method),
+        Benchmark(f"score_peak_memory{suffix}", "MB", float(result.stderr.split()[-1]), method=episodes),
     ]
 
 
-def write_split(folder: Path) -> list[str]:
+def write_split(folder: Path, times: int) -> list[str]:
     """The arguments that name its files."""
+    scans = SCANS * times
     draw = random.Random(0)
     spots = [(x, y) for x in range(SIDE) for y in range(SIDE)]
     names = {spot: f"{draw.getrandbits(128):032x}" for spot in spots}
@@ -50,7 +68,7 @@ def write_split(folder: Path) -> list[str]:
         }
         for x, y in spots
     ]
-    for scan in range(SCANS):
+    for scan in range(scans):
         (folder / f"scan{scan}_connectivity.json").write_text(json.dumps(graph))
 
     def wander(start: tuple[int, int], hops: int) -> list[str]:
@@ -60,11 +78,11 @@ def write_split(folder: Path) -> list[str]:
         return [names[spot] for spot in walk]
 
     paths, predictions = [], {}
-    for number in range(PATHS):
+    for number in range(PATHS * times):
         start, words = draw.choice(spots), ["Walk on past the next door and wait there. " * 3] * INSTRUCTIONS
         path = wander(start, PATH_HOPS)
         paths.append(
-            {"path_id": number, "scan": f"scan{number % SCANS}", "path": path, "heading": 0, "instructions": words}
+            {"path_id": number, "scan": f"scan{number % scans}", "path": path, "heading": 0, "instructions": words}
         )
         for index in range(INSTRUCTIONS):
             predictions[f"{number}_{index}"] = [(name, draw.random(), 0.0) for name in wander(start, PREDICTED_STEPS)]

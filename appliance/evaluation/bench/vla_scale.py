@@ -1,14 +1,11 @@
-"""The VLA at full size and over a long episode. With random weights of the 4B's shapes, it needs 27 GB of disk."""
+"""The VLA at full size. With random weights of the 4B's shapes, it needs 27 GB of disk."""
 
-import multiprocessing
 import os
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
 
+from appliance.evaluation.bench.processes import apart, status_mb
 from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.bench.vla_walk import Walk
 from appliance.evaluation.explaining import explained
@@ -19,35 +16,10 @@ from engines.options import NATIVE_PRECISION
 from engines.settings import PolicySettings
 from engines.sizes import INSTRUCTION, SIZES
 
-LONG_STEPS = 2000
-SETTLED_STEPS = 200
-
-T = TypeVar("T")
-
 
 def run(options: Options) -> list[Benchmark]:
     with explained():
-        return [*_long_episode(options), *_full_size(options)]
-
-
-def _long_episode(options: Options) -> list[Benchmark]:
-    """On a toy model, since what could grow is the same at any size: history, books and the runtime's buffers."""
-    from engines.building.random_weights import write_random_engine
-
-    engine = write_random_engine(options.folder / "toy", SIZES["toy"], options.progress)
-    walk = Walk(options.seed, 150, options.camera)
-    steps = max(options.trials or LONG_STEPS, SETTLED_STEPS + 1)
-    options.progress(f"Walking {steps} steps with a toy model.")
-    with closing(open_engine(engine, PolicySettings())) as policy:
-        for step in range(steps):
-            if step == SETTLED_STEPS:
-                settled_mb = _memory_mb("VmRSS")
-            frames = walk.frames(step % walk.steps)
-            for frame in frames:
-                frame[0, 0, :2] = divmod(step % 65536, 256)  # No frame comes twice.
-            policy.act(frames, INSTRUCTION)
-        growth_mb = _memory_mb("VmRSS") - settled_mb
-    return [Benchmark("vla_memory_growth", "MB", growth_mb, None, f"from step {SETTLED_STEPS} to step {steps}")]
+        return _full_size(options)
 
 
 def _full_size(options: Options) -> list[Benchmark]:
@@ -56,9 +28,9 @@ def _full_size(options: Options) -> list[Benchmark]:
     options.progress("Exporting a model of full size.")
     bundle = options.bundle or write_random_bundle(options.folder / "random weights", SIZES["4B"])
     engine = options.folder / "engine"
-    export_mb = _apart(_export, bundle, engine)
+    export_mb = apart(_export, bundle, engine)
     options.progress("Compiling it, and running a step.")
-    step_s, step_mb = _apart(_first_step, engine, Walk(options.seed, 1, options.camera))
+    step_s, step_mb = apart(_first_step, engine, Walk(options.seed, 1, options.camera))
     manifest = read_manifest(engine)
     assert manifest.compiled is not None
     model = f"{manifest.parameters / 1e9:.1f} billion parameters in {manifest.precision}"
@@ -74,12 +46,6 @@ def _full_size(options: Options) -> list[Benchmark]:
     ]
 
 
-def _apart(job: Callable[..., T], *arguments: Any) -> T:
-    """In a fresh process, so that its memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(job, *arguments).result()
-
-
 def _export(bundle: Path, engine: Path) -> float:
     from engines.building.export import export_into
     from engines.building.folder import staged
@@ -88,7 +54,7 @@ def _export(bundle: Path, engine: Path) -> float:
 
     with staged(engine) as folder:
         export_into(folder, Bundle(bundle), NATIVE_PRECISION[find_target().device])
-    return _memory_mb("VmHWM")
+    return status_mb("VmHWM")
 
 
 def _first_step(engine: Path, walk: Walk) -> tuple[float, float]:
@@ -100,9 +66,4 @@ def _first_step(engine: Path, walk: Walk) -> tuple[float, float]:
     with closing(open_engine(engine, PolicySettings(threads=threads))) as policy:
         began = time.perf_counter()
         policy.act(walk.frames(0), INSTRUCTION)
-        return time.perf_counter() - began, _memory_mb("RssAnon")
-
-
-def _memory_mb(key: str) -> float:
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status[key].split()[0]) * 1024 / 1e6
+        return time.perf_counter() - began, status_mb("RssAnon")
