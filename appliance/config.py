@@ -22,7 +22,6 @@ from firmware_bridge.bodies import Body
 from firmware_bridge.cameras.settings import RigSettings
 from firmware_bridge.settings import RobotSettings
 
-MAX_CONFIG_BYTES = 1_000_000
 ABOVE_LENSES_M = 0.1
 
 Settings = typing.TypeVar("Settings", bound=BaseModel)
@@ -83,8 +82,6 @@ def load_config(given: Path | None) -> Config:
 
 def read_settings(file: Path, model: type[Settings]) -> Settings:
     """Raises OSError if the file cannot be read, since only the caller knows how it was named."""
-    if file.stat().st_size > MAX_CONFIG_BYTES:
-        raise InputError(f"{file} is over {MAX_CONFIG_BYTES:,} bytes, so it is no configuration.")
     try:
         return model.model_validate(locations.read_toml(file))
     except UnicodeDecodeError:

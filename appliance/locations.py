@@ -7,6 +7,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from appliance.errors import InputError
+
+MAX_CONFIG_BYTES = 1_000_000
 SERVICE_HOME = Path("/opt/navd")
 SERVICE_CONFIG = Path("/etc/navd/navd.toml")
 SERVICE_STATE = Path("/var/lib/navd")
@@ -24,7 +27,11 @@ def config_file(given: Path | None) -> Path:
 
 
 def read_toml(file: Path) -> dict[str, Any]:
-    return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    with file.open("rb") as stream:
+        content = stream.read(MAX_CONFIG_BYTES + 1)  # A device or a pipe tells no size.
+    if len(content) > MAX_CONFIG_BYTES:
+        raise InputError(f"{file} is over {MAX_CONFIG_BYTES:,} bytes, so it is no configuration.")
+    return tomllib.loads(content.decode("utf-8-sig"))
 
 
 def beside(file: Path, path: Path | str) -> Path:
@@ -55,6 +62,15 @@ class Runtime:
             return cls(SERVICE_RUNTIME)
         digest = hashlib.sha256(os.fsencode(state_dir.resolve())).hexdigest()[:16]
         return cls(_RUNTIME_ROOT / f"{_RUNTIME_PREFIX}{digest}")
+
+    @classmethod
+    def named_in(cls, config: Path | None) -> "Runtime | None":
+        """By the file's `state_dir`, whatever is wrong with the rest. None if it cannot tell."""
+        try:
+            file = config_file(config)
+            return cls.of(beside(file, read_toml(file)["state_dir"]))
+        except Exception:  # However the file is broken, a stop must go out.
+            return None
 
     @classmethod
     def all(cls) -> list["Runtime"]:

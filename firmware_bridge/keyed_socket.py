@@ -12,7 +12,6 @@ from pathlib import Path
 
 import zmq
 from zmq.utils import z85
-from zmq.utils.monitor import recv_monitor_message
 
 MAX_FRAME_BYTES = 1 << 20
 _QUEUED_FRAMES = 64
@@ -119,7 +118,9 @@ class KeyedClient:
 
     def _read_handshakes(self) -> None:
         while has_message(self._handshakes):
-            self._trouble = _HANDSHAKE_TROUBLES.get(recv_monitor_message(self._handshakes)["event"], self._trouble)
+            # Its first 16 bits; see zmq_socket_monitor(3). pyzmq's own reader would load asyncio in five processes.
+            event = memoryview(self._handshakes.recv_multipart()[0]).cast("H")[0]
+            self._trouble = _HANDSHAKE_TROUBLES.get(event, self._trouble)
 
 
 _HANDSHAKE_TROUBLES: dict[int, str] = {

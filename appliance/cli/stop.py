@@ -120,11 +120,9 @@ def _split(argument: str) -> list[str]:
 
 def _meant(live: list[Runtime], config_path: Path | None) -> list[Runtime] | None:
     """None if the configuration cannot tell."""
-    try:
-        file = locations.config_file(config_path)
-        named = Runtime.of(locations.beside(file, locations.read_toml(file)["state_dir"]))
-    except Exception:  # However the file is broken, the stop goes out.
+    if (named := Runtime.named_in(config_path)) is None:
         return None
+    file = locations.config_file(config_path)
     # The file may have been edited since its daemon started.
     meant = [daemon for daemon in live if daemon.folder == named.folder or daemon.config_link.resolve() == file]
     # The service runs on a copy, and a shell may still name the file that it was installed from.

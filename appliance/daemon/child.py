@@ -1,5 +1,6 @@
 """What every child of the watchdog has, and its entry point."""
 
+import gc
 import importlib
 import os
 import signal
@@ -106,11 +107,10 @@ def main(name: str, inheritance: str) -> None:
     os.nice(process.niceness)
     child = Child(process, Inheritance.model_validate_json(inheritance))
     try:
-        importlib.import_module(f"appliance.daemon.{name}").run(child)
+        loop = importlib.import_module(f"appliance.daemon.{name}")
+        gc.freeze()  # A collection then skips the libraries' objects, and is quick.
+        gc.enable()
+        loop.run(child)
     except (NavdError, BridgeError) as error:
         child.fail(error)
         sys.exit(1)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1], os.environ.pop("NAVD_INHERITANCE"))

@@ -1,6 +1,5 @@
 """What the mission process needs for the site's places: their guide, and a planner for `navd go` and `route run`."""
 
-import select
 import time
 
 from appliance.config import Config
@@ -47,7 +46,7 @@ def guide(config: Config, bus: Bus) -> Guide:
     def secure() -> Job[Site]:
         replies, deadline = mailbox.post(config.runtime.mailbox("locator"), SECURE), time.monotonic() + SECURING_S
         try:
-            while replies and not select.select([replies], [], [], 0)[0] and time.monotonic() < deadline:
+            while replies and not mailbox.is_readable(replies) and time.monotonic() < deadline:
                 yield
             return secured(store, mailbox.await_reply(replies, 0))
         finally:

@@ -385,7 +385,7 @@ class MissionHost:
 def run(child: Child) -> None:
     config = child.config
     zone.warm_up()  # For shadow mode's gate.
-    gc.freeze()  # A collection then skips the libraries' objects, and is quick.
+    gc.freeze()  # Numba's objects too.
     link = dial(config.planner, config.state_dir) if config.planner else dial_local(f"ipc://{child.runtime.link}")
     with contextlib.closing(link):
         host = MissionHost(child, link)

@@ -12,8 +12,12 @@ from appliance.ipc.bus import Bus
 from appliance.topics import channels
 from firmware_bridge.cameras.settings import WITH_SECRETS
 
-# One thread each: pools that spin on every core would starve the loops that matter.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+_ENVIRONMENT = {
+    # One thread each: pools that spin on every core would starve the loops that matter.
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"),
+    "NUMPY_MADVISE_HUGEPAGE": "0",  # Our large arrays are mostly untouched, and a fault on a huge page can stall.
+    "PYDANTIC_DISABLE_PLUGINS": "1",  # Whatever else is installed has no business in a control tick.
+}
 
 
 class Ward:
@@ -45,8 +49,8 @@ class Ward:
         shared = [descriptor for pair in inheritance.descriptors.values() for descriptor in pair]
         api = inheritance.api_descriptors if self.process.name == "console" else []
         self._running = subprocess.Popen(
-            [sys.executable, "-P", "-m", "appliance.daemon.child", self.process.name],
-            env=os.environ | _ONE_THREAD | {"NAVD_INHERITANCE": inheritance.model_dump_json(context=WITH_SECRETS)},
+            [sys.executable, "-P", "-m", "appliance.daemon", self.process.name],
+            env=os.environ | _ENVIRONMENT | {"NAVD_INHERITANCE": inheritance.model_dump_json(context=WITH_SECRETS)},
             stdin=subprocess.DEVNULL,
             pass_fds=[self._lock, *shared, *api],
             start_new_session=True,  # Ctrl-C reaches only the watchdog, which stops the robot before anything exits.

@@ -111,8 +111,9 @@ class Testbed:
         dds = (f"--dds={isolation.INTERFACE}",) if scene.dds else ()
         return self._spawn(("sim", "serve", *options, *dds, *scene.simulator_options), "simulator.log")
 
-    def spawn_daemon(self) -> None:
-        launcher = () if self.scene.realtime else _without_realtime()
+    def spawn_daemon(self, **environment: object) -> None:
+        settings = (f"{name}={value}" for name, value in environment.items())
+        launcher = ("env", *settings, *(() if self.scene.realtime else _without_realtime()))
         self.daemon = self._spawn(("run", f"--config={self.config_file}"), "daemon.log", launcher)
 
     def wait_for_daemon(self) -> None:

@@ -38,9 +38,12 @@ class Client:
     @classmethod
     def local(cls, config: os.PathLike[str] | str | None = None) -> Self:
         """The daemon of this configuration, else of NAVD_CONFIG, else the installed service."""
-        from appliance.config import load_config
+        path = Path(config) if config else None
+        if (runtime := Runtime.named_in(path)) and runtime.is_live():
+            return cls(runtime)
+        from appliance.config import load_config  # It takes longer than all the rest, and says what is wrong.
 
-        return cls(load_config(Path(config) if config else None).runtime)
+        return cls(load_config(path).runtime)
 
     @classmethod
     def named(cls, name: str) -> Self:

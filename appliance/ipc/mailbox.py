@@ -23,7 +23,7 @@ class Letter(NamedTuple):
 
     def is_awaited(self) -> bool:
         """False once the asker has given up, which closes its end of the reply socket."""
-        return self.reply_to is not None and not select.select([self.reply_to], [], [], 0)[0]
+        return self.reply_to is not None and not is_readable(self.reply_to)
 
     def answer(self, reply: object) -> None:
         if self.reply_to is not None:
@@ -59,6 +59,13 @@ def _as_socket(descriptor: int) -> socket.socket | None:
         return None
 
 
+def is_readable(connection: socket.socket, timeout_s: float = 0.0) -> bool:
+    """By `poll`, since a busy console or script has descriptors that are too high for `select`."""
+    poller = select.poll()
+    poller.register(connection, select.POLLIN)
+    return bool(poller.poll(timeout_s * 1000))
+
+
 def post(path: Path, request: object) -> socket.socket | None:
     """Send without waiting, and return the socket that the reply will come on. None if it could not be delivered."""
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -77,7 +84,7 @@ def await_reply(replies: socket.socket | None, timeout_s: float) -> Any:
     if replies is None:
         return None
     with replies:
-        payload = replies.recv(MAX_LETTER_BYTES) if select.select([replies], [], [], timeout_s)[0] else b""
+        payload = replies.recv(MAX_LETTER_BYTES) if is_readable(replies, timeout_s) else b""
     return msgpack.unpackb(payload) if payload else None
 
 

@@ -67,7 +67,7 @@ class AttendedStage(Stage):
             return f"This daemon has no {needs.process} process."
         try:
             os.kill(pids[needs.process], 0)
-            if b"appliance.daemon.child\0control" in Path(f"/proc/{pids['control']}/cmdline").read_bytes():
+            if b"appliance.daemon\0control" in Path(f"/proc/{pids['control']}/cmdline").read_bytes():
                 return ""
         except PermissionError:
             return "The daemon belongs to another user. Run this one with sudo."

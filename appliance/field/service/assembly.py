@@ -13,10 +13,11 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from appliance import locations
-from appliance.config import MAX_CONFIG_BYTES, load_config
+from appliance.config import load_config
 from appliance.errors import InputError, NavdError
 from appliance.field.service.programs import run
 from appliance.field.service.releases import Manifest, Release, Service
+from appliance.locations import MAX_CONFIG_BYTES
 from appliance.storage import write_atomically
 from engines.errors import EngineError
 from engines.manifest import file_sha256, read_manifest
