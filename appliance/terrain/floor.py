@@ -6,7 +6,8 @@ slope, so it takes ramps and sills, and neither climbs a wall's foot nor keeps a
 """
 
 import math
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -23,8 +24,10 @@ _MEMORY = 12  # Returns in a cell's running mean.
 _CONVINCING = 3  # Returns or rays that cannot all be strays.
 _PIERCED_CAP = 9
 _PATIENCE = 10  # Looks after which a floor that is there would have shown.
-_ACROSS = 13  # Cells, over which the steepest ramp rises less than a step.
-_INF = np.float32(np.inf)
+_ACROSS = 6  # Cells, over which the steepest ramp rises less than a step.
+_INF, _NAN, _HALF_NOISE_M = np.float32(np.inf), np.float32(np.nan), np.float32(NOISE_M / 2)
+
+Heights = NDArray[np.float32]
 
 
 class Surface(NamedTuple):
@@ -37,8 +40,17 @@ class Surface(NamedTuple):
 
 def by_uprights(layers: Layers) -> NDArray[np.bool_]:
     """The cells at the foot of something three marks tall. Their low returns may have come from its side."""
-    fewer = layers.occupied & (layers.occupied - 1)
-    return _grow(fewer & (fewer - 1) != 0, 3)
+    return _grow(_hold_three(layers.occupied), 3)
+
+
+@kernel
+def _hold_three(occupied: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    hold = np.empty((SIZE, SIZE), np.bool_)
+    for ix in range(SIZE):
+        for iy in range(SIZE):
+            fewer = occupied[ix, iy] & (occupied[ix, iy] - 1)
+            hold[ix, iy] = fewer & (fewer - 1) != 0
+    return hold
 
 
 @kernel
@@ -46,35 +58,39 @@ def trace(
     layers: Layers, uprights: NDArray[np.bool_], feet: tuple[float, float, float], max_step_m: float, max_slope: float
 ) -> Surface:
     """Each cell continues the surface of its neighbour on the line to the robot."""
-    height_m, tolerance_m = np.empty((SIZE, SIZE), np.float32), np.empty((SIZE, SIZE), np.float32)
-    found, unseen_m = np.zeros((SIZE, SIZE), np.bool_), np.empty((SIZE, SIZE), np.float32)
-    levels_m, returns = layers.level_m, layers.returns
+    height_m, tolerance_m = np.empty(SIZE * SIZE, np.float32), np.empty(SIZE * SIZE, np.float32)
+    found, unseen_m = np.zeros(SIZE * SIZE, np.bool_), np.empty(SIZE * SIZE, np.float32)
+    levels_m, returns, is_upright = layers.level_m.ravel(), layers.returns.ravel(), uprights.ravel()
     home_x, home_y = int(feet[0] / RESOLUTION_M), int(feet[1] / RESOLUTION_M)
-    height_m[home_x, home_y], unseen_m[home_x, home_y] = feet[2], 0.0
-    for sign_x, sign_y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
-        for dx in range(SIZE - home_x if sign_x > 0 else home_x + 1):
-            for dy in range(SIZE - home_y if sign_y > 0 else home_y + 1):
+    height_m[home_x * SIZE + home_y], unseen_m[home_x * SIZE + home_y] = feet[2], 0.0
+    for dx in range(max(SIZE - home_x, home_x + 1)):
+        for dy in range(max(SIZE - home_y, home_y + 1)):
+            # The line to the robot passes between a straight and a diagonal neighbour.
+            rings, range_m = max(dx, dy, 1), math.sqrt(dx * dx + dy * dy) * RESOLUTION_M
+            share, stride_m = min(dx, dy) / rings, range_m / rings
+            tilt_m = _TILT * max(range_m - _NEAR_FIELD_M, 0.0)
+            for quadrant in range(4):  # Innermost, since each cell must wait for the last one of its own quadrant.
+                sign_x, sign_y = 1 - (quadrant & 2), 1 - 2 * (quadrant & 1)
                 ix, iy = home_x + sign_x * dx, home_y + sign_y * dy
-                # The line to the robot passes between a straight and a diagonal neighbour.
-                rings = max(dx, dy, 1)
-                diagonal_x, diagonal_y = ix - sign_x * min(dx, 1), iy - sign_y * min(dy, 1)
-                straight_x, straight_y = (diagonal_x, iy) if dx >= dy else (ix, diagonal_y)
-                share = min(dx, dy) / rings
-                height = share * height_m[diagonal_x, diagonal_y] + (1 - share) * height_m[straight_x, straight_y]
-                unseen = share * unseen_m[diagonal_x, diagonal_y] + (1 - share) * unseen_m[straight_x, straight_y]
-                range_m = math.sqrt(dx * dx + dy * dy) * RESOLUTION_M
-                unseen = min(unseen + range_m / rings, _LONGEST_GAP_M)
+                if not (0 <= ix < SIZE and 0 <= iy < SIZE):
+                    continue
+                back_x, back_y = sign_x * min(dx, 1) * SIZE, sign_y * min(dy, 1)
+                cell = np.uintp(ix * SIZE + iy)
+                diagonal = np.uintp(ix * SIZE + iy - back_x - back_y)
+                straight = np.uintp(ix * SIZE + iy - (back_x if dx >= dy else back_y))
+                height = share * height_m[diagonal] + (1 - share) * height_m[straight]
+                unseen = min(share * unseen_m[diagonal] + (1 - share) * unseen_m[straight] + stride_m, _LONGEST_GAP_M)
                 rise = max_slope * unseen
-                tolerance = max(max_step_m, rise + NOISE_M) + _TILT * max(range_m - _NEAR_FIELD_M, 0.0)
-                if returns[ix, iy]:
-                    step = levels_m[ix, iy] - height
-                    found[ix, iy] = abs(step) <= tolerance
-                    if found[ix, iy] and not uprights[ix, iy]:
+                tolerance = max(max_step_m, rise + NOISE_M) + tilt_m
+                if returns[cell]:
+                    step = levels_m[cell] - height
+                    found[cell] = abs(step) <= tolerance
+                    if found[cell] and not is_upright[cell]:
                         height += min(max(step, -rise), rise)
-                    if found[ix, iy] or returns[ix, iy] >= _CONVINCING:
+                    if found[cell] or returns[cell] >= _CONVINCING:
                         unseen = 0.0
-                height_m[ix, iy], tolerance_m[ix, iy], unseen_m[ix, iy] = height, tolerance, unseen
-    return Surface(height_m, tolerance_m, found)
+                height_m[cell], tolerance_m[cell], unseen_m[cell] = height, tolerance, unseen
+    return Surface(height_m.reshape(SIZE, SIZE), tolerance_m.reshape(SIZE, SIZE), found.reshape(SIZE, SIZE))
 
 
 @kernel
@@ -124,21 +140,73 @@ def steps(
     layers: Layers, surface: Surface, uprights: NDArray[np.bool_], max_step_m: float
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """The cells that lie too high to walk onto, and those that lie too low."""
-    certain = layers.returns >= _CONVINCING
-    rejected = certain & ~surface.found
-    high = rejected & (layers.level_m > surface.height_m)
-    low = (rejected & ~high) | (layers.pierced >= _CONVINCING)
-    # Along the open side of a ramp, both floors can be walked to, but not one from the other.
-    certain &= ~uprights
-    floor = certain & surface.found
-    tops = np.where(floor, np.minimum(layers.level_m, surface.height_m), -_INF)
-    low |= floor & (cv2.dilate(tops, _square(5)) - np.maximum(layers.level_m, surface.height_m) > max_step_m)
-    # Noise and shadow round off the edge of a step that is only just too high, but not the levels on its two sides.
-    upper = np.where(certain, cv2.erode(np.where(certain, layers.level_m, _INF), _square(3)), -_INF)
-    lower = np.where(certain, cv2.dilate(np.where(certain, layers.level_m, -_INF), _square(3)), _INF)
-    high |= floor & (upper > surface.height_m + NOISE_M / 2) & (upper > cv2.erode(lower, _square(_ACROSS)) + max_step_m)
-    low |= floor & (lower < surface.height_m - NOISE_M / 2) & (lower < cv2.dilate(upper, _square(_ACROSS)) - max_step_m)
+    tops_m, levels_m = _sure_levels(layers, surface, uprights)
+    highest_m: Any = cv2.dilate(tops_m, _square(5))
+    high, low = _steps(layers, surface, levels_m, highest_m, np.float32(max_step_m))
     return high, _grow(low, 3)  # The cell at an edge is part floor and part air.
+
+
+@kernel
+def _sure_levels(layers: Layers, surface: Surface, uprights: NDArray[np.bool_]) -> tuple[Heights, Heights]:
+    """How high each cell's floor is at least, or else -inf; and its level if that is certain, or else NaN."""
+    tops_m, sure_m = np.empty((SIZE, SIZE), np.float32), np.empty((SIZE, SIZE), np.float32)
+    levels_m, returns, height_m, found = layers.level_m, layers.returns, surface.height_m, surface.found
+    for ix in range(SIZE):
+        for iy in range(SIZE):
+            level_m, least_m = levels_m[ix, iy], min(levels_m[ix, iy], height_m[ix, iy])
+            is_certain = (returns[ix, iy] >= _CONVINCING) & (not uprights[ix, iy])
+            tops_m[ix, iy] = least_m if is_certain & found[ix, iy] else -_INF
+            sure_m[ix, iy] = level_m if is_certain else _NAN
+    return tops_m, sure_m
+
+
+@kernel
+def _steps(
+    layers: Layers, surface: Surface, sure_m: Heights, highest_m: Heights, max_step_m: np.float32
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    high, low = np.zeros((SIZE, SIZE), np.bool_), layers.pierced >= np.uint8(_CONVINCING)
+    levels_m, returns, heights_m, found = layers.level_m, layers.returns, surface.height_m, surface.found
+    for ix in range(SIZE):
+        for iy in range(SIZE):
+            if returns[ix, iy] < _CONVINCING:
+                continue
+            level_m, height_m = levels_m[ix, iy], heights_m[ix, iy]
+            if not found[ix, iy]:
+                high[ix, iy] = level_m > height_m
+                low[ix, iy] |= not high[ix, iy]
+            elif not math.isnan(sure_m[ix, iy]):
+                # Along the open side of a ramp, both floors can be walked to, but not one from the other.
+                low[ix, iy] |= highest_m[ix, iy] - max(level_m, height_m) > max_step_m
+                if level_m > height_m + _HALF_NOISE_M:
+                    high[ix, iy] = _is_beyond_a_step(sure_m, ix, iy, height_m, max_step_m, np.float32(1))
+                elif level_m < height_m - _HALF_NOISE_M:
+                    low[ix, iy] |= _is_beyond_a_step(sure_m, ix, iy, height_m, max_step_m, np.float32(-1))
+    return high, low
+
+
+@kernel
+def _is_beyond_a_step(
+    sure_m: Heights, ix: int, iy: int, height_m: np.float32, max_step_m: np.float32, up: np.float32
+) -> bool:
+    """Noise and shadow round off the edge of a step that is only just too high, but not the levels on its two sides."""
+    here_m = _least_around(sure_m, ix, iy, up)
+    if not here_m > up * height_m + _HALF_NOISE_M:
+        return False
+    for jx in range(max(ix - _ACROSS, 0), min(ix + _ACROSS + 1, SIZE)):
+        for jy in range(max(iy - _ACROSS, 0), min(iy + _ACROSS + 1, SIZE)):
+            if here_m > up * sure_m[jx, jy] + max_step_m and here_m > max_step_m - _least_around(sure_m, jx, jy, -up):
+                return True
+    return False
+
+
+@kernel
+def _least_around(sure_m: Heights, ix: int, iy: int, up: np.float32) -> np.float32:
+    least_m = _INF
+    for jx in range(max(ix - 1, 0), min(ix + 2, SIZE)):
+        for jy in range(max(iy - 1, 0), min(iy + 2, SIZE)):
+            if up * sure_m[jx, jy] < least_m:
+                least_m = up * sure_m[jx, jy]
+    return least_m
 
 
 def ground(
@@ -150,15 +218,22 @@ def ground(
     return (_close(known | obstacles, 3) | (_close(known, 5) & (layers.chances < _PATIENCE))) & ~obstacles & ~drops
 
 
-def heights(layers: Layers, surface: Surface, ground: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """The z of the ground, and elsewhere of whatever was seen in place of it."""
-    heights_m = np.full((SIZE, SIZE), np.nan, np.float32)
-    np.copyto(heights_m, layers.level_m, where=layers.returns >= _CONVINCING)
-    np.copyto(heights_m, layers.depth_m, where=layers.deep_returns > layers.returns)
-    np.copyto(heights_m, surface.height_m, where=ground)
+@kernel
+def heights(layers: Layers, surface: Surface, ground: NDArray[np.bool_], tops_m: Heights) -> Heights:
+    """The z of the ground or of an obstacle's top, and elsewhere of whatever was seen in place of the ground."""
+    heights_m, floor_m = np.empty((SIZE, SIZE), np.float32), surface.height_m
+    levels_m, returns, depths_m, deep_returns = layers.level_m, layers.returns, layers.depth_m, layers.deep_returns
+    for ix in range(SIZE):
+        for iy in range(SIZE):
+            level_m, depth_m, walked_m, top_m = levels_m[ix, iy], depths_m[ix, iy], floor_m[ix, iy], tops_m[ix, iy]
+            z = level_m if returns[ix, iy] >= _CONVINCING else _NAN
+            z = depth_m if deep_returns[ix, iy] > returns[ix, iy] else z
+            z = walked_m if ground[ix, iy] else z
+            heights_m[ix, iy] = z if math.isnan(top_m) else top_m
     return heights_m
 
 
+@cache
 def _square(size: int) -> NDArray[np.uint8]:
     return np.ones((size, size), np.uint8)
 

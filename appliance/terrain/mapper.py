@@ -167,34 +167,33 @@ class Mapper:
     def _weigh(self, sweep: _Sweep, attitude: NDArray[np.float64]) -> None:
         """Add a sweep to the evidence."""
         body, layers, corner, number = self._body, self._layers, self._corner, self._sweeps
-        world = np.compress(~sweep.own, sweep.points, axis=0)
+        world = _chosen(sweep.points, ~sweep.own)
         floor.absorb(layers, self._surface, world, sweep.sensor)
         self._trace(sweep)
         marks.strike(self._marks, corner, layers, self._surface, sweep.points, sweep.own, body.height_m, number)
         marks.weigh(self._marks, corner, layers, world, sweep.sensor, sweep.pose, self._half, sweep.masked_m, number)
         self._departed = departures.settle(self._marks, corner, layers, number)
         hidden, close_m = self._hidden.copy(), sight.SIGHTS[body.name].close_m
-        sight.shade(hidden, np.compress(sweep.own, sweep.points, axis=0), sweep.sensor, attitude)
+        sight.shade(hidden, _chosen(sweep.points, sweep.own), sweep.sensor, attitude)
         sight.look(layers, self._surface.height_m, hidden, sweep.sensor, attitude, self._view, close_m)
         sight.tread(layers, sweep.pose, self._half)
 
     def _draw(self, stamp_ns: int) -> Grid:
         layers, surface = self._layers, self._surface
         tops_m = marks.tops(self._marks, self._corner, layers, surface, self._body.height_m)
-        marked = ~np.isnan(tops_m)
         raised, drops = floor.steps(layers, surface, self._uprights, self._body.max_step_m)
-        obstacles = raised | marked
+        obstacles = raised | ~np.isnan(tops_m)
         ground = floor.ground(layers, surface, obstacles, drops)
-        heights_m = floor.heights(layers, surface, ground)
-        np.copyto(heights_m, tops_m, where=marked)
+        heights_m = floor.heights(layers, surface, ground, tops_m)
         heights_m[obstacles & self._departed] = np.nan
         cells = ground.astype(np.uint8) * np.uint8(Cell.GROUND)
         cells[drops] = Cell.DROP
         cells[obstacles] = Cell.OBSTACLE
         cells[stairs.find(ground, heights_m)] = Cell.STAIRS
-        layers.inherited[surface.found & (layers.returns > 1) & ~obstacles] = 0
-        unconfirmed = (layers.inherited > 0) & (cells <= Cell.GROUND.value)
-        cells[unconfirmed], heights_m[unconfirmed] = layers.inherited[unconfirmed], np.nan
+        if layers.inherited.max():
+            layers.inherited[surface.found & (layers.returns > 1) & ~obstacles] = 0
+            unconfirmed = (layers.inherited > 0) & (cells <= Cell.GROUND.value)
+            cells[unconfirmed], heights_m[unconfirmed] = layers.inherited[unconfirmed], np.nan
         origin = (self._corner[0] * RESOLUTION_M, self._corner[1] * RESOLUTION_M)
         return Grid(stamp_ns, origin, RESOLUTION_M, cells, heights_m.astype(np.float16))
 
@@ -226,6 +225,15 @@ def _usable(points: NDArray[np.float32], corner_x: float, corner_y: float) -> ND
         if abs(x) + abs(y) + abs(z) < _FARTHEST_M:
             kept[count, 0], kept[count, 1], kept[count, 2] = x, y, z
             count += 1
+    return kept[:count]
+
+
+@kernel
+def _chosen(points: NDArray[np.float32], wanted: NDArray[np.bool_]) -> NDArray[np.float32]:
+    kept, count = np.empty((len(points) + 1, 3), np.float32), 0
+    for i in range(len(points)):
+        kept[count, 0], kept[count, 1], kept[count, 2] = points[i, 0], points[i, 1], points[i, 2]
+        count += wanted[i]
     return kept[:count]
 
 

@@ -6,6 +6,7 @@ table, and not losing sight of it.
 """
 
 import math
+import mmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,10 +30,14 @@ _UNDERFOOT_M = 0.04
 _BY_THE_LENS_M = 0.4
 _URGENT = 36  # Cells from the middle of the window: more than any stop zone reaches.
 _AZIMUTHS, _ELEVATIONS = 360, 120
+_KNOTS = 1024
+_ARCTANGENTS = np.arctan(np.arange(_KNOTS + 2) / _KNOTS)
 
 
 def blank() -> Marks:
-    return np.zeros((SIZE, SIZE, SLICES, 4), np.float32)
+    """Its 32 MB take up memory only where a mark has been. NumPy would ask for huge pages, and so hold all of it."""
+    pages = mmap.mmap(-1, SIZE * SIZE * SLICES * 4 * 4, mmap.MAP_PRIVATE)
+    return np.frombuffer(pages, np.float32).reshape(SIZE, SIZE, SLICES, 4)
 
 
 @kernel
@@ -134,8 +139,13 @@ def _is_quiet(struck: NDArray[np.int32], ix: int, iy: int, sweep: int) -> bool:
 
 @kernel
 def _azimuth(x: float, y: float) -> float:
-    """In bins."""
-    return (math.atan2(y, x) / math.tau + 0.5) * _AZIMUTHS
+    """In bins. The table is good to 1e-7 rad, and `atan2` for every ray and mark was the largest cost of a sweep."""
+    place = min(abs(x), abs(y)) / max(abs(x), abs(y), 1e-30) * _KNOTS
+    knot = np.uintp(place)
+    angle = _ARCTANGENTS[knot] + (place - knot) * (_ARCTANGENTS[knot + np.uintp(1)] - _ARCTANGENTS[knot])
+    angle = math.pi / 2 - angle if abs(y) > abs(x) else angle
+    angle = math.copysign(math.pi - angle if x < 0 else angle, y)
+    return (angle / math.tau + 0.5) * _AZIMUTHS
 
 
 @kernel
@@ -146,22 +156,24 @@ def _elevation(sine: float) -> int:
 @kernel
 def _by_direction(
     points: NDArray[np.float32], sensor: tuple[float, float, float]
-) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+) -> tuple[NDArray[np.float32], NDArray[np.uint32]]:
     """Rays as (unit vector, range), sorted into bins of direction, and where each bin starts.
 
     Looking up the few rays near each mark is far cheaper than walking every ray through the grid.
     """
-    unsorted, bins = np.empty((len(points), 4), np.float32), np.empty(len(points), np.int64)
-    starts = np.zeros(_AZIMUTHS * _ELEVATIONS + 1, np.int64)
+    unsorted, bins = np.empty((len(points), 4), np.float32), np.empty(len(points), np.uint32)
+    starts, rays = np.zeros(_AZIMUTHS * _ELEVATIONS + 1, np.uint32), np.empty_like(unsorted)
     for i in range(len(points)):
         x, y, z = points[i, 0] - sensor[0], points[i, 1] - sensor[1], points[i, 2] - sensor[2]
         range_m = max(math.sqrt(x * x + y * y + z * z), 1e-6)
         unsorted[i, 0], unsorted[i, 1], unsorted[i, 2], unsorted[i, 3] = x / range_m, y / range_m, z / range_m, range_m
         bins[i] = int(_azimuth(x, y)) % _AZIMUTHS * _ELEVATIONS + _elevation(z / range_m)
+    for i in range(len(points)):
         starts[bins[i]] += 1
-    for i in range(1, len(starts)):  # Numba's `np.cumsum` would bring SciPy into the lidar process.
-        starts[i] += starts[i - 1]
-    rays = np.empty_like(unsorted)
+    total = 0  # Numba's `np.cumsum` would bring SciPy into the lidar process.
+    for i in range(len(starts)):
+        total += starts[i]
+        starts[i] = total
     for i in range(len(points)):
         starts[bins[i]] -= 1
         for axis in range(4):
@@ -170,7 +182,7 @@ def _by_direction(
 
 
 @kernel
-def _misses(rays: NDArray[np.float32], starts: NDArray[np.int64], x: float, y: float, z: float) -> int:
+def _misses(rays: NDArray[np.float32], starts: NDArray[np.uint32], x: float, y: float, z: float) -> int:
     """How many rays went through a point, given relative to the sensor."""
     squared = x * x + y * y + z * z
     range_m = max(math.sqrt(squared), _RADIUS_M)
@@ -182,7 +194,7 @@ def _misses(rays: NDArray[np.float32], starts: NDArray[np.int64], x: float, y: f
         first = column % _AZIMUTHS * _ELEVATIONS
         for i in range(starts[first + low], starts[first + high + 1]):
             along = rays[i, 0] * x + rays[i, 1] * y + rays[i, 2] * z
-            misses += rays[i, 3] > range_m + _BEYOND_M and squared - along * along < _RADIUS_M**2
+            misses += (rays[i, 3] > range_m + _BEYOND_M) & (squared - along * along < _RADIUS_M**2)
     return misses
 
 

@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 
 from appliance.terrain.grid import Cell
 from appliance.terrain.layers import RESOLUTION_M, SIZE, Layers
+from appliance.terrain.self_mask import AZIMUTHS, BIN, ELEVATIONS
 from appliance.terrain.sweep import gap_m
 from firmware_bridge.bodies import Body, BodyName
 from firmware_bridge.compiling import kernel
 from firmware_bridge.interfaces import BodyState
 from firmware_bridge.registration import mount_rotation
 
-BIN = math.radians(5)  # Directions below the horizon are told apart this finely.
-AZIMUTHS, ELEVATIONS = 72, 18
 _EDGE = math.radians(1.5)  # Returns thin out at the rim of a field of view, and no mount is exact.
 _GROUND, _OBSTACLE, _DROP, _STAIRS = int(Cell.GROUND), int(Cell.OBSTACLE), int(Cell.DROP), int(Cell.STAIRS)
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from appliance.errors import NavdError
 from appliance.safety.commands import Reason
-from appliance.terrain import self_mask
+from appliance.terrain import mask_learning
 from appliance.terrain.grid import Cell
 from appliance.terrain.self_mask import SelfMask
 from firmware_bridge.bodies import G1, GO2
@@ -24,7 +24,7 @@ MAST = Fittings(mast=True)
 
 def clouds_of(body, world=None, fittings=STOCK, twist=Twist(), spoil=lambda cloud: cloud):  # noqa: B008
     sim, clouds = Simulator(world or hall(), body, rig=fittings), []
-    while len(clouds) < self_mask.LEARNING_S * body.lidar_rate_hz:
+    while len(clouds) < mask_learning.LEARNING_S * body.lidar_rate_hz:
         sim.command(twist)
         sim.step(0.01)
         clouds += [spoil(cloud)] if (cloud := sim.cloud()) else []
@@ -43,12 +43,12 @@ def shadowed(bearing_deg, width_deg):
 
 
 def test_a_stock_robot_keeps_its_footprint(body):
-    assert self_mask.learn(body, clouds_of(body)).on(body) == body
+    assert mask_learning.learn(body, clouds_of(body)).on(body) == body
 
 
 def test_a_learned_mast_stops_nothing_and_is_kept_clear_of_walls(body):
     world = hall(block((1.2, 1.3), WIDE, (0, 2.5)))
-    mask = SelfMask.model_validate_json(self_mask.learn(body, clouds_of(body, world, MAST)).model_dump_json())
+    mask = SelfMask.model_validate_json(mask_learning.learn(body, clouds_of(body, world, MAST)).model_dump_json())
     assert mask.length_m / 2 == pytest.approx({"go2": 0.412, "g1": 0.285}[body.name], abs=0.04)
     rig = Rig(world, body, mask=mask, fittings=MAST)
     assert rig.walk(-0.2) and rig.turn(60) and rig.turn(-60)
@@ -60,13 +60,13 @@ def test_a_learned_mast_stops_nothing_and_is_kept_clear_of_walls(body):
 def test_a_learned_shadow_does_not_strand_the_robot():
     spoil = shadowed(170, 30)
     assert not Rig(hall(), G1, spoil=spoil).walk(-0.5)
-    rig = Rig(hall(), G1, spoil=spoil, mask=self_mask.learn(G1, clouds_of(G1, spoil=spoil)))
+    rig = Rig(hall(), G1, spoil=spoil, mask=mask_learning.learn(G1, clouds_of(G1, spoil=spoil)))
     assert rig.walk(-0.3) and rig.turn(170) and rig.walk(1.2)
 
 
 def test_floor_in_a_shadow_is_not_taken_on_trust_beyond_the_blind_ring():
     spoil = shadowed(180, 8)
-    mask = self_mask.learn(G1, clouds_of(G1, spoil=spoil))
+    mask = mask_learning.learn(G1, clouds_of(G1, spoil=spoil))
     trench = floor((-1.4, 8), WIDE), floor((-8, -1.4), (0.09, 8)), floor((-8, -1.4), (-8, -0.09))
     rig = Rig(BoxWorld(trench), G1, spoil=spoil, mask=mask)
     rig.robot.advance(0.2)
@@ -85,7 +85,7 @@ def test_floor_in_a_shadow_is_not_taken_on_trust_beyond_the_blind_ring():
 )
 def test_nothing_is_learned_in_the_wrong_conditions(how, cause):
     with pytest.raises(NavdError, match=cause):
-        self_mask.learn(GO2, clouds_of(GO2, **how))
+        mask_learning.learn(GO2, clouds_of(GO2, **how))
 
 
 @pytest.mark.parametrize("damage", [{"version": 2}, {"length_m": 9}, {"width_m": math.nan}, {"shadows": ["#"] * 18}])

@@ -21,7 +21,8 @@ from appliance.field.calibration.points import difference, remounted
 from appliance.field.calibration.stored import Calibration, CameraFitting, rig_digest
 from appliance.ipc import codec
 from appliance.ipc.client import Client, Document
-from appliance.terrain import self_mask
+from appliance.terrain import mask_learning
+from appliance.terrain.self_mask import SelfMask
 from firmware_bridge.bodies import Mount
 from firmware_bridge.cameras.rig import rig_of
 from firmware_bridge.geometry import Pose
@@ -86,8 +87,8 @@ class Procedure:
             raise NavdError(f"Cannot calibrate: the daemon is {status['state']}.", UNCHANGED, remedy)
         if status["stance"] != Stance.READY:
             raise NavdError(f"Cannot calibrate: its stance is {status['stance']}.", UNCHANGED, "Run `navd stand`.")
-        self._progress(f"Looking at the floor. Keep {self_mask.CLEARANCE_M} m clear all round the robot.")
-        clouds = self._clouds(self_mask.LEARNING_S)
+        self._progress(f"Looking at the floor. Keep {mask_learning.CLEARANCE_M} m clear all round the robot.")
+        clouds = self._clouds(mask_learning.LEARNING_S)
         mount = levelled(clouds, self._body)
         # Whatever tilted the LiDAR may have turned it too.
         walked_at = known.walked_at if math.hypot(*difference(known.lidar, mount)[0]) < BUMPED else None
@@ -106,7 +107,7 @@ class Procedure:
         """Ends disarmed, since only then does a calibration take effect."""
         self.check_ready_to_walk()
         try:
-            self._look(self_mask.LEARNING_S)
+            self._look(mask_learning.LEARNING_S)
             self._walk_leg(FIRST_STEP)
             self._insist_on_yaw()
             for leg in LEGS:
@@ -164,9 +165,9 @@ class Procedure:
         except NavdError as error:
             return calibration.changed(lidar=mount), [f"The old outline is kept. {error.message} Run `navd calibrate`."]
 
-    def _mask(self, clouds: Sequence[Cloud], mount: Mount) -> self_mask.SelfMask:
+    def _mask(self, clouds: Sequence[Cloud], mount: Mount) -> SelfMask:
         body = dataclasses.replace(self._config.body, lidar=mount)
-        return self_mask.learn(body, [remounted(cloud, self._known.lidar, mount) for cloud in clouds])
+        return mask_learning.learn(body, [remounted(cloud, self._known.lidar, mount) for cloud in clouds])
 
     def _walk_leg(self, leg: Leg) -> None:
         self._progress(f"Leg {len(self._stands)} of {len(LEGS) + 1}: {leg.instruction}.")
