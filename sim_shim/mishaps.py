@@ -35,6 +35,8 @@ class Mishaps:
 
     def of(self, kind: type[Kind]) -> Kind | None:
         """The newest of a kind."""
+        if not self._by_name:  # As it is nearly always, and this is asked ten times a step.
+            return None
         for fault, _ in reversed(self._by_name.values()):
             if type(fault) is kind:
                 return fault

@@ -27,6 +27,7 @@ from sim_shim.worlds import World
 START_NS = 1_000_000_000
 MAX_STEP_NS = 5_000_000
 RESTAGE_NS = 25_000_000  # A person who crosses moves in steps of about 3 cm.
+HELD_S = 0.0125  # A command that is given again at each step lasts at least this long: any step of real time.
 MAX_MISHAPS = 100
 RIVAL_PERIOD_NS = 50_000_000
 FULL_STICK = Twist(1.0, 0.5, 1.5)
@@ -234,9 +235,7 @@ class Robot:
         elif self.mishaps.of(faults.IgnoredZeros):
             held = self._last_move
         if held and self._trunk.can_walk:
-            self._walker.gait.command(
-                held, self.now_ns, 2 * max(step_s, MAX_STEP_NS / 1e9)
-            )  # Given again at each step.
+            self._walker.gait.command(held, self.now_ns, max(2 * step_s, HELD_S))
         if (rival := self.mishaps.of(faults.Rival)) and self.now_ns - self._rival_ns >= RIVAL_PERIOD_NS:
             self._rival_ns = self.now_ns
             self.command(Twist(rival.forward_mps))
@@ -249,7 +248,7 @@ class Robot:
         state = BodyState(
             self.now_ns,
             walker.swayed(self._odometry.pose),
-            Twist(*(noisy(axis, TWIST_NOISE) for axis in walker.twist)),
+            Twist(*[noisy(axis, TWIST_NOISE) for axis in walker.twist]),
             height_m - self._zero_level_m,
             noisy(roll, TILT_NOISE),
             noisy(walker.pitch, TILT_NOISE),

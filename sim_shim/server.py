@@ -28,6 +28,7 @@ from sim_shim.workers import ExposureJob, ScanJob, Worker, Workers
 log = logging.getLogger(__name__)
 
 TICK_MS = 10
+LONGEST_STEP_NS = 12_000_000  # So that a tick which comes a little late is still one step of the body.
 MAX_CATCH_UP_NS = 5_000_000_000  # By then every command has run out, so the rest of a long pause is skipped.
 
 AnyRequest = Request | Inject | Load
@@ -40,7 +41,7 @@ class Server:
         self._doors = doors
         self._lidar, self._cameras = workers.lidar, workers.cameras
         self._poller = zmq.Poller()
-        for source in (*doors.sockets, self._lidar.socket, self._cameras.socket):
+        for source in (*doors.sockets, *self._lidar.sources, *self._cameras.sources):
             self._poller.register(source, zmq.POLLIN)
         self._inward = Wire[tuple[Peer, Request]](robot.mishaps, f"inward {seed}")
         self._outward = Wire[tuple[Peer, Frames]](robot.mishaps, f"outward {seed}")
@@ -109,7 +110,7 @@ class Server:
 
     def _catch_up(self) -> None:
         before_ns, self._clock_ns = self._clock_ns, time.monotonic_ns()
-        self._robot.advance_to(self._robot.now_ns + min(self._clock_ns - before_ns, MAX_CATCH_UP_NS))
+        self._robot.advance_to(self._robot.now_ns + min(self._clock_ns - before_ns, MAX_CATCH_UP_NS), LONGEST_STEP_NS)
 
     def _inject(self, request: Inject) -> protocol.Receipt:
         try:
@@ -193,7 +194,8 @@ class Server:
             self._cameras.begin(ExposureJob(exposure=exposure, codec=codec_for(client)))
 
     def _pass_on(self, worker: Worker, clients: dict[Peer, int], readable: Container[object]) -> None:
-        worker.check_alive()
+        if worker.sentinel in readable:
+            worker.check_alive()
         if worker.socket in readable:
             frames = worker.result()
             for client, echo_ns in clients.items():

@@ -1,6 +1,6 @@
 """Ray casting and rendering, each in a process of its own, so that neither the body nor the other waits for them."""
 
-import multiprocessing
+import multiprocessing.connection
 import os
 import secrets
 import signal
@@ -91,6 +91,8 @@ class Worker:
         arguments = address, trade, setting, protocol.encode(first_job)
         self._process = multiprocessing.get_context("spawn").Process(target=_work, args=arguments)
         self._process.start()
+        self.sentinel = self._process.sentinel  # Readable once the child has ended.
+        self.sources = self.socket, self.sentinel
 
     def begin(self, job: protocol.Message) -> None:
         with suppress(zmq.Again):  # The child has just died, which `check_alive` will report.
@@ -98,8 +100,9 @@ class Worker:
         self.busy = True
 
     def check_alive(self) -> None:
-        if (code := self._process.exitcode) is not None:
-            raise SimulatorError(f"The simulator's {self._name} process ended with code {code}.")
+        if multiprocessing.connection.wait([self.sentinel], 0):
+            self._process.join()
+            raise SimulatorError(f"The simulator's {self._name} process ended with code {self._process.exitcode}.")
 
     def result(self) -> list[zmq.Frame]:
         """Call this once the socket is readable."""

@@ -2,7 +2,10 @@
 
 import dataclasses
 
-from firmware_bridge.cameras.projection import blank, coverage, resized
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_bridge.cameras.projection import Image, blank, coverage, resized
 from firmware_bridge.cameras.rig import Rig
 from firmware_bridge.interfaces import NOT_FITTED, VIEW_NAMES, Cameras, Views
 
@@ -11,11 +14,15 @@ def seen_by(rig: Rig, ideal: Views) -> Views:
     """`ideal` is drawn from the rig's place, with the trained field of view."""
     masks = {view: coverage(camera.optics, view) for camera in rig.cameras for view in camera.views}
     images = tuple(
-        resized(image) * masks[view][..., None] if view in masks else blank()
+        _masked(resized(image), masks[view]) if view in masks else blank()
         for view, image in zip(VIEW_NAMES, ideal.images, strict=True)
     )
     unfitted = dict.fromkeys((view for view in VIEW_NAMES if view not in masks), NOT_FITTED)
     return dataclasses.replace(ideal, images=images, absent={**ideal.absent, **unfitted})
+
+
+def _masked(image: Image, seen: NDArray[np.bool_]) -> Image:
+    return image if seen.all() else image * seen[..., None]
 
 
 class SimulatedCameras:

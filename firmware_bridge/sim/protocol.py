@@ -23,6 +23,7 @@ COMMAND_LIFETIME_NS = 150_000_000
 SUBSCRIPTION_NS = 1_000_000_000  # Sweeps keep coming for this long after an `Ask`.
 MAX_REQUEST_BYTES = 8192  # The longest holds a path.
 MAX_ANSWER_BYTES = 16 << 20
+MAX_VIEW_PIXELS = 1024  # Each way.
 
 Topic = Literal["state", "sweeps", "views", "status"]
 Codec = Literal["raw", "jpeg"]
@@ -138,7 +139,7 @@ class ViewsBody(Message):
     kind: Literal["views"] = "views"
     stamp_ns: Stamp
     pose: Pose
-    pixels: Annotated[int, Field(gt=0)]
+    pixels: Annotated[int, Field(gt=0, le=MAX_VIEW_PIXELS)]
     field_of_view: Annotated[float, Field(gt=0, lt=3.1)]
     camera: CameraPlace
     codec: Codec

@@ -7,6 +7,7 @@ import math
 
 import zmq
 
+from firmware_bridge.keyed_socket import has_message
 from firmware_bridge.sonic import protocol
 from firmware_bridge.sonic.settings import SonicSettings
 
@@ -50,9 +51,9 @@ class Link:
                 self._unbound = ""
             except zmq.ZMQError as error:
                 self._unbound = zmq.strerror(error.errno or 0)
-        if self._commands.poll(0) and (news := self._commands.recv())[1:] == protocol.PLANNER_TOPIC:
+        if has_message(self._commands) and (news := self._commands.recv())[1:] == protocol.PLANNER_TOPIC:
             self.is_heard = news[0] == _SUBSCRIBE
-        if self._feedback.poll(0):
+        if has_message(self._feedback):
             self._hear(self._feedback.recv(), now_ns)
 
     def heading(self, now_ns: int) -> float | None:

@@ -70,8 +70,11 @@ class BoxWorld:
         self.boxes = self._set.boxes
 
     def floor_height(self, x: float, y: float, below_m: float) -> float:
-        tops = (box.top_m + box.rise_near(x, y) for box in self._set.near(x, y) if box.covers(x, y))
-        return max((top for top in tops if top <= below_m), default=-math.inf)
+        highest_m = -math.inf
+        for box in self._set.near(x, y):
+            if highest_m < (top_m := box.top_m + box.rise_near(x, y)) <= below_m and box.covers(x, y):
+                highest_m = top_m
+        return highest_m
 
     def intrusion(self, hull: Box, max_slope: float) -> float:
         x, y = hull.centre.xy
