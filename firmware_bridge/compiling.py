@@ -4,8 +4,10 @@ A kernel's first call loads Numba and the machine code, so a process with deadli
 One that only shares a module with a kernel, as the console does, never pays.
 """
 
+import contextlib
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -15,6 +17,7 @@ class _Kernel:
     def __init__(self, function: Callable[..., Any], options: Mapping[str, object]) -> None:
         self._function = function
         self._options = options
+        self._source_ns = _modified_ns(function)
 
     def __call__(self, *arguments: object) -> Any:
         return self._dispatcher(*arguments)
@@ -23,12 +26,19 @@ class _Kernel:
     def _dispatcher(self) -> Any:
         from firmware_bridge.machine_code import compiled
 
-        return compiled(self._function, self._options)
+        # If the file has changed since its import, the cache would keep this old code under the new file's name.
+        return compiled(self._function, self._options, cache=self._source_ns == _modified_ns(self._function))
 
     @property
     def _numba_type_(self) -> object:
         """By which Numba knows what it is, when another kernel calls it."""
         return self._dispatcher._numba_type_
+
+
+def _modified_ns(function: Callable[..., Any]) -> int | None:
+    with contextlib.suppress(OSError):
+        return Path(function.__code__.co_filename).stat().st_mtime_ns
+    return None
 
 
 def kernel_with(**options: object) -> Callable[[_Function], _Function]:

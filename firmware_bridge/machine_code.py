@@ -1,5 +1,6 @@
 """Numba, and its cache of machine code. Importing this costs a process 0.2 s and 20 MB."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,11 +17,10 @@ class _LeanCache(FunctionCache):
         return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
 
-def compiled(function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
+def compiled(function: Callable[..., Any], options: Mapping[str, Any], cache: bool) -> Any:
     """The machine code is kept in NUMBA_CACHE_DIR, or else beside the source, or else in the user's cache folder."""
-    try:
-        dispatcher: Any = njit(cache=True, **options)(function)
-    except RuntimeError:  # None of those can be written, which costs a slower start and nothing else.
-        return njit(**options)(function)
-    dispatcher._cache = _LeanCache(function)  # type: ignore[no-untyped-call]
+    dispatcher: Any = njit(**options)(function)
+    if cache:
+        with contextlib.suppress(RuntimeError):  # None of those can be written, which costs a slower start, no more.
+            dispatcher._cache = _LeanCache(function)  # type: ignore[no-untyped-call]
     return dispatcher
