@@ -103,13 +103,11 @@ def replay(
         raise NavdError(f"{file} has no tick that can be checked.", remedy="Give it a mission's or a stop's recording.")
     document, mismatches, lines = dataclasses.asdict(findings), findings.mismatches, findings.lines()
     if engine:
+        from appliance.evaluation.explaining import explained
         from appliance.field.review.engine_replay import replay_engine
-        from engines.errors import EngineError
 
-        try:
+        with explained():
             of_engine = replay_engine(file, engine, tolerance_m, note)
-        except EngineError as error:
-            raise NavdError(error.message, remedy=error.remedy) from error
         if of_engine.unchecked and not of_engine.predictions:
             raise NavdError(
                 f"{file} lacks the frames or the seed that its predictions began from, so none can be checked."
@@ -137,7 +135,7 @@ def layout(out: Path, as_json: bool) -> None:
 @click.option("--out", type=click.Path(path_type=Path), help="A new file. Default: NAME.recovered.mcap beside FILE.")
 @json_option
 def recover(file: Path, out: Path | None, as_json: bool) -> None:
-    """Copy what can be read of a cut file into a new one that any MCAP reader opens."""
+    """Copy what can be read of a cut or damaged file into a new one that any MCAP reader opens."""
     from appliance.recording.recovery import recover
 
     out = out or file.parent / f"{file.stem}.recovered.mcap"

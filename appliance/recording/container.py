@@ -10,59 +10,39 @@ gathered from records that are on disk, by the same walk whether they were writt
 import io
 import json
 import os
-import struct
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
 
 import zstandard
 from mcap import records
 from mcap.data_stream import ReadDataStream, RecordBuilder
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
-from mcap.stream_reader import breakup_chunk
 from mcap.well_known import MessageEncoding, SchemaEncoding
 from mcap.writer import MCAP0_MAGIC
 from mcap_protobuf.schema import build_file_descriptor_set
 
 from appliance.recording.entries import FORMAT_VERSION, METADATA_NAME, TERRAIN, Entry
+from appliance.recording.framing import (
+    CHUNK_HEAD,
+    DECODING_ERRORS,
+    INDEX_HEAD,
+    MESSAGE_HEAD,
+    Content,
+    Span,
+    sound_content,
+    split,
+    walk,
+)
 from appliance.recording.names import damaged_path
 from appliance.recording.schemas import json_schema
 from appliance.storage import sync_folder
 
 BATCH_BYTES = 4_000_000
-# What `mcap` raises on bytes that are cut short or garbled.
-DECODING_ERRORS = (McapError, struct.error, ValueError, zstandard.ZstdError, OverflowError, MemoryError)
 
-_RECORD_HEAD = struct.Struct("<BQ")  # Opcode, length.
-_CHUNK_HEAD = struct.Struct("<QQQ4x4x4xQ")  # First and last log time, size; after the CRC and "zstd", compressed size.
-_INDEX_HEAD = struct.Struct("<HI")  # Channel, size.
 _INDEX_ENTRY_BYTES = 16
-_OPCODES = frozenset(Opcode)
-
-
-class _Span(NamedTuple):
-    """One whole record in the file."""
-
-    opcode: int
-    offset: int
-    length: int
-    body: bytes  # Of a chunk or a message index, only the beginning.
-
-
-def _walk(stream: BinaryIO, start: int, size: int) -> Iterator[_Span]:
-    """The records from `start`, up to the first that is not whole."""
-    while start + _RECORD_HEAD.size <= size:
-        stream.seek(start)
-        opcode, body_length = _RECORD_HEAD.unpack(stream.read(_RECORD_HEAD.size))
-        length = _RECORD_HEAD.size + body_length
-        if opcode not in _OPCODES or start + length > size:
-            return
-        whole = opcode in (Opcode.SCHEMA, Opcode.CHANNEL)
-        yield _Span(opcode, start, length, stream.read(body_length if whole else min(body_length, _CHUNK_HEAD.size)))
-        start += length
 
 
 def _encode(items: Iterable[records.McapRecord]) -> bytes:
@@ -72,22 +52,21 @@ def _encode(items: Iterable[records.McapRecord]) -> bytes:
     return bytes(builder.end())
 
 
-def _chunk_with_indexes(messages: Sequence[records.Message]) -> bytes:
-    builder = RecordBuilder()
+def _chunk_with_indexes(content: Content) -> bytes:
     offsets: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for message in messages:
-        offsets[message.channel_id].append((message.log_time, builder.count))
-        message.write(builder)
-    content = builder.end()
+    for start, _ in content.messages:
+        channel_id, log_time, _ = MESSAGE_HEAD.unpack_from(content.data, start)
+        offsets[channel_id].append((log_time, start))
+    indexes = [records.MessageIndex(channel_id, sorted(found)) for channel_id, found in offsets.items()]
     chunk = records.Chunk(
         compression="zstd",
-        data=zstandard.compress(content),
-        message_start_time=min(message.log_time for message in messages),
-        message_end_time=max(message.log_time for message in messages),
-        uncompressed_crc=zlib.crc32(content),
-        uncompressed_size=len(content),
+        data=zstandard.compress(content.data),
+        message_start_time=min(index.records[0][0] for index in indexes),
+        message_end_time=max(index.records[-1][0] for index in indexes),
+        uncompressed_crc=zlib.crc32(content.data),
+        uncompressed_size=len(content.data),
     )
-    return _encode([chunk, *(records.MessageIndex(channel, sorted(found)) for channel, found in offsets.items())])
+    return _encode([chunk, *indexes])
 
 
 class _Summary:
@@ -105,7 +84,7 @@ class _Summary:
     def last_log_time_ns(self) -> int:
         return max(chunk.message_end_time for chunk in self._chunks)
 
-    def note(self, span: _Span) -> None:
+    def note(self, span: Span) -> None:
         self.most_bytes += 2 * len(span.body) + 10 if span.opcode != Opcode.MESSAGE_INDEX else 10
         match span.opcode:
             case Opcode.SCHEMA:
@@ -115,7 +94,7 @@ class _Summary:
             case Opcode.METADATA:
                 self._metadata.append(records.MetadataIndex(span.offset, span.length, METADATA_NAME))
             case Opcode.CHUNK:
-                start_time, end_time, size, compressed_size = _CHUNK_HEAD.unpack(span.body)
+                start_time, end_time, size, compressed_size = CHUNK_HEAD.unpack(span.body)
                 index = records.ChunkIndex(
                     chunk_length=span.length,
                     chunk_start_offset=span.offset,
@@ -129,7 +108,7 @@ class _Summary:
                 )
                 self._chunks.append(index)
             case Opcode.MESSAGE_INDEX:
-                channel, size = _INDEX_HEAD.unpack_from(span.body)
+                channel, size = INDEX_HEAD.unpack_from(span.body)
                 self._counts[channel] += size // _INDEX_ENTRY_BYTES
                 self._chunks[-1].message_index_offsets[channel] = span.offset
                 self._chunks[-1].message_index_length += span.length
@@ -182,7 +161,7 @@ class McapFile:
             self._start_ns = entries[0].stamp_ns
         schemas = {schema.name: schema.id for schema in self._summary.schemas}
         channels = {(channel.topic, channel.schema_id): channel.id for channel in self._summary.channels}
-        announced: list[records.McapRecord] = [*self._unwritten_metadata]
+        announced: list[records.McapRecord] = []
         messages = []
         for entry in entries:
             name = entry.schema.DESCRIPTOR.full_name if entry.schema else json_schema(entry.topic)[0]
@@ -199,11 +178,13 @@ class McapFile:
             log_time, publish_time = (max(ns + self._wall_offset_ns, 0) for ns in (logged_ns, entry.stamp_ns))
             messages.append(records.Message(channels[key], log_time, entry.data, publish_time, sequence=0))
         opening = b"" if self.size else MCAP0_MAGIC + _encode([records.Header(profile="", library="navd")])
-        return opening + _encode(announced) + _chunk_with_indexes(messages)
+        # Schemas and channels go both before the chunk, where they outlast its loss, and under its checksum.
+        chunk = _chunk_with_indexes(split(_encode([*announced, *messages])))
+        return opening + _encode([*self._unwritten_metadata, *announced]) + chunk
 
     def append(self, batch: bytes) -> None:
         self._write(batch)
-        for span in _walk(io.BytesIO(batch), 0 if self.size else len(MCAP0_MAGIC), len(batch)):
+        for span in walk(io.BytesIO(batch), 0 if self.size else len(MCAP0_MAGIC), len(batch)):
             self._summary.note(span._replace(offset=self.size + span.offset))
         self.size += len(batch)
         self._unwritten_metadata = []
@@ -227,34 +208,23 @@ class McapFile:
         size = self.path.stat().st_size
         with self.path.open("rb") as stream:
             is_mcap = MCAP0_MAGIC.startswith(stream.read(len(MCAP0_MAGIC)))
-            spans = list(_walk(stream, len(MCAP0_MAGIC), size))
+            spans = list(walk(stream, len(MCAP0_MAGIC), size))
             unreadable_bytes = size - (spans[-1].offset + spans[-1].length if spans else 0)
-            messages: list[records.Message] = []
-            while spans and not messages:
+            content = None
+            while spans and not content:
                 last = spans.pop()
-                messages = _sound_messages(stream, last)
+                content = sound_content(stream, last)
         try:
             if not is_mcap or unreadable_bytes > 2 * BATCH_BYTES:
                 raise McapError("More is wrong than a cut can explain.")
-            if messages:
+            if content:
                 for span in spans:
                     self._summary.note(span)
                 self.size = last.offset
-                self.append(_chunk_with_indexes(messages))  # The same bytes again, and any indexes that were cut off.
+                self.append(_chunk_with_indexes(content))  # The same bytes again, and any indexes that were cut off.
         except (*DECODING_ERRORS, IndexError):
             self.path.rename(damaged_path(self.path))
             self.size, self._summary = 0, _Summary()
-
-
-def _sound_messages(stream: BinaryIO, span: _Span) -> list[records.Message]:
-    if span.opcode != Opcode.CHUNK:
-        return []
-    stream.seek(span.offset + _RECORD_HEAD.size)
-    try:
-        content = breakup_chunk(records.Chunk.read(ReadDataStream(stream)), validate_crc=True)
-    except DECODING_ERRORS:
-        return []
-    return [record for record in content if isinstance(record, records.Message)]
 
 
 def _schema(schema_id: int, name: str, entry: Entry) -> records.Schema:

@@ -1,12 +1,13 @@
 """A whole, indexed MCAP file from what can be read of a cut or damaged one."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from mcap import records
 from mcap.writer import Writer
 
-from appliance.recording.reader import Damaged, read_records
+from appliance.recording.entries import METADATA_NAME
+from appliance.recording.reader import Flaw, Stored, read_records
 
 
 class Salvage(NamedTuple):
@@ -15,27 +16,41 @@ class Salvage(NamedTuple):
 
 
 def recover(recording: Path, out: BinaryIO) -> Salvage:
-    writer, messages, damage = Writer(out), 0, ""
+    flaws: set[int] = set()
+
+    def sound() -> Iterator[Stored]:
+        for stored in read_records(recording):
+            if isinstance(stored, Flaw):
+                flaws.add(stored.offset)
+            else:
+                yield stored
+
+    messages = rewrite(sound(), out)
+    if not flaws:
+        return Salvage(messages, "")
+    others = f", and in {len(flaws) - 1:,} more places" * (len(flaws) > 1)
+    return Salvage(messages, f"{recording} is damaged near byte {min(flaws):,}{others}. What was there is left out.")
+
+
+def rewrite(messages: Iterable[Stored], out: BinaryIO) -> int:
+    """Returns how many there were."""
+    writer, count = Writer(out), 0
     writer.start(library="navd")
-    schemas: dict[int, int] = {0: 0}
+    metadata: dict[str, str] = {}
+    schemas: dict[int, int] = {}  # From the old file's ids to the new one's.
     channels: dict[int, int] = {}
-    try:
-        for record in read_records(recording):
-            match record:
-                case records.Message():
-                    channel = channels[record.channel_id]
-                    writer.add_message(channel, record.log_time, record.data, record.publish_time, record.sequence)
-                    messages += 1
-                case records.Schema():
-                    schemas[record.id] = writer.register_schema(record.name, record.encoding, record.data)
-                case records.Channel():
-                    channels[record.id] = writer.register_channel(
-                        record.topic, record.message_encoding, schemas[record.schema_id], record.metadata
-                    )
-                case records.Metadata():
-                    writer.flush()  # It holds for the messages that follow it, so none may be overtaken.
-                    writer.add_metadata(record.name, record.metadata)
-    except Damaged as error:
-        damage = error.message
+    for stored in messages:
+        if stored.metadata != metadata:
+            writer.flush()  # It holds for the messages that follow it, so none may be overtaken.
+            writer.add_metadata(METADATA_NAME, metadata := stored.metadata)
+        schema, channel = stored.schema, stored.channel
+        if channel.id not in channels:
+            if schema and schema.id not in schemas:
+                schemas[schema.id] = writer.register_schema(schema.name, schema.encoding, schema.data)
+            channels[channel.id] = writer.register_channel(
+                channel.topic, channel.message_encoding, schemas.get(channel.schema_id, 0), channel.metadata
+            )
+        writer.add_message(channels[channel.id], stored.log_time_ns, stored.data, stored.publish_time_ns)
+        count += 1
     writer.finish()
-    return Salvage(messages, damage)
+    return count

@@ -2,17 +2,16 @@
 
 import io
 import json
+import os
 import sys
 
 import pytest
 from click.testing import CliRunner
 from mcap.reader import make_reader
-from pydantic import TypeAdapter
 
 from appliance.cli import log
-from appliance.control.controller import Controller
-from appliance.daemon.recorder import named
 from appliance.errors import InputError, NavdError
+from appliance.evaluation.bench.logs import repeat
 from appliance.field.review.explanation import explain
 from appliance.field.review.replay import replay
 from appliance.field.review.report import write_report
@@ -20,50 +19,19 @@ from appliance.field.service import assembly
 from appliance.field.service.releases import Shelf
 from appliance.recording.reader import read_messages
 from appliance.recording.recovery import recover
-from appliance.safety.faults import Code, describe
+from appliance.safety.faults import Code
 from appliance.safety.latch import Verb
-from appliance.topics.messages import TickRecord
-from firmware_bridge.geometry import STILL
-from tests.control.stand import Stand
-from tests.daemon.rig import navd
+from tests.field.taping import taped_stand
 from tests.planner.host import command
-from tests.recording.feeds import MISSION, START, cloud_at, new_recorder, run
+from tests.recording.feeds import MISSION, START, new_recorder, run
 
 MARKUP = '<img src=x onerror="alert(1)">'
 
 
-class Taped(Controller):
-    """Hands each tick to a recorder, as the daemon does."""
-
-    def tick(self, inputs, grid):
-        after_ns, moved, now_ns, recorder = self.ticked_ns, self.sent != STILL, inputs.now_ns, self.recorder
-        outputs = super().tick(inputs, grid)
-        if grid.stamp_ns > self.grid_ns:
-            self.grid_ns = grid.stamp_ns
-            recorder.grid(grid)
-        recorder.body(inputs.state)
-        recorder.condition(inputs.condition)
-        if "/lidar" not in self.lost and now_ns % 10**8 == 0:
-            recorder.cloud(cloud_at(now_ns, [[1, 0, 0]]))
-        if "/gate/tick" not in self.lost:
-            recorder.tick(now_ns, named(TickRecord(inputs, grid.stamp_ns, outputs, 0, after_ns)))
-        if now_ns % 10**9 == 0:
-            recorder.gate_state(now_ns, json.loads(TypeAdapter(Controller).dump_json(self)))
-        for code in set(outputs.report.faults) - set(self.shown):
-            recorder.event("fault", now_ns, describe(code))
-        if moved and outputs.twist == STILL:
-            recorder.event("halt", now_ns + 700_000, {"zero_sent_ns": now_ns + 700_000})
-        self.shown = outputs.report.faults
-        recorder.flush(now_ns)
-        return outputs
-
-
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
-    stand, recorder = Stand(), new_recorder(tmp_path_factory.mktemp("recordings"))
+    stand, recorder, path = taped_stand(tmp_path_factory.mktemp("recordings"))
     taped = stand.controller
-    taped.__class__, taped.recorder, taped.lost, taped.shown, taped.grid_ns = Taped, recorder, (), (), 0
-    path = recorder.open_mission(MISSION, stand.now_ns)
     recorder.event("mission", stand.now_ns, {"instruction": MARKUP})
     recorder.event("tool_call", stand.now_ns, {"name": "save_node", "arguments": {"name": MARKUP}})
     recorder.event("planner", stand.now_ns, {"text": MARKUP, "thought": MARKUP})
@@ -126,7 +94,9 @@ def test_replay_finds_no_mismatch_and_counts_what_a_gap_hides(recording):
 
 
 def test_replay_under_another_limit_has_mismatches(recording):
-    found = navd("log", "replay", recording, "--limits", "crawl", expect=1)
+    ran = CliRunner().invoke(log.command, ["replay", str(recording), "--limits", "crawl", "--json"])
+    found = json.loads(ran.stdout)
+    assert ran.exit_code == 1
     assert found["mismatches"] > 0
     assert "sent" in found["differences"][0]["fields"]
 
@@ -191,7 +161,8 @@ def test_a_file_cut_anywhere_is_recovered_for_the_official_reader(recording, tmp
 @pytest.mark.parametrize("tool", ["recover", "report"])
 def test_no_tool_overwrites_its_input(recording, tool):
     before = recording.read_bytes()
-    assert "exists already" in navd("log", tool, recording, "--out", recording, expect=2)["error"]
+    with pytest.raises(InputError, match="exists already"):
+        command("log", tool, recording, "--out", recording)
     assert recording.read_bytes() == before
 
 
@@ -200,3 +171,26 @@ def test_another_kind_of_file_is_named(tmp_path, tool):
     (tmp_path / "notes.txt").write_text("These are not the messages.")
     with pytest.raises(InputError, match="not an MCAP file"):
         tool(tmp_path / "notes.txt")
+    (tmp_path / "empty.mcap").touch()
+    with pytest.raises(InputError, match="before its first message"):
+        tool(tmp_path / "empty.mcap")
+    os.mkfifo(tmp_path / "pipe")
+    for name in ("pipe", "."):
+        with pytest.raises(InputError, match="not a file"):
+            tool(tmp_path / name)
+
+
+def test_a_message_of_another_shape_is_named(tmp_path):
+    recorder = new_recorder(tmp_path)
+    path = recorder.open_mission(MISSION, START)
+    recorder.event("fault", START, {"severity": 3})
+    recorder.close()
+    with pytest.raises(InputError, match="message on /fault"):
+        explain(path)
+
+
+def test_a_repeated_mission_has_each_tick_again(recording, tmp_path):
+    """As `navd bench logs` builds its long recordings."""
+    seconds = repeat(recording, twice := tmp_path / "twice.mcap", 25)
+    assert seconds == pytest.approx(2 * 11.2, abs=1)
+    assert replay(twice).ticks == 2 * replay(recording).ticks

@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -56,18 +57,22 @@ class Chart:
     def draw(self) -> Drawing | None:
         if not self._tiles:
             return None
-        known = np.concatenate([np.argwhere(tile) + np.multiply(key, TILE_CELLS) for key, tile in self._tiles.items()])
-        kinds = np.concatenate([tile[tile > 0] for tile in self._tiles.values()])
-        low = known.min(axis=0) - 10
-        shrink = math.ceil((known.max(axis=0) - low).max() / LONGEST_PX)
-        pixels = (known - low) // shrink
-        cells = np.zeros(pixels.max(axis=0) + 11, np.uint8)
-        np.maximum.at(cells, (pixels[:, 0], pixels[:, 1]), kinds)  # Shrinking keeps whatever blocks.
+        corners = np.concatenate([(known.min(axis=0), known.max(axis=0)) for known, _ in self._known()])
+        low, high = corners.min(axis=0) - 10, corners.max(axis=0)
+        shrink = math.ceil((high - low).max() / LONGEST_PX)
+        cells = np.zeros((high - low) // shrink + 11, np.uint8)
+        for known, kinds in self._known():
+            np.maximum.at(cells, tuple(((known - low) // shrink).T), kinds)  # Shrinking keeps whatever blocks.
         image, png = Image.fromarray(np.ascontiguousarray(cells.T[::-1])), io.BytesIO()
         image.putpalette([value for cell in Cell for value in COLOURS[cell]])
         image.save(png, "PNG")
         (x, y), (width, height) = (low * self._resolution_m).tolist(), np.multiply(cells.shape, shrink).tolist()
         return Drawing(png.getvalue(), (x, y), (width * self._resolution_m, height * self._resolution_m))
+
+    def _known(self) -> Iterator[tuple[NDArray[np.intp], NDArray[np.uint8]]]:
+        """Tile by tile, the cells that are known and their kinds."""
+        for key, tile in self._tiles.items():
+            yield np.argwhere(tile) + np.multiply(key, TILE_CELLS), tile[tile > 0]
 
     def _lay(self, grid: Grid) -> None:
         self._resolution_m = grid.resolution_m

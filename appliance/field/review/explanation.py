@@ -5,18 +5,24 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from appliance.field.review.stops import TOPICS, Document, Stop, StopFinder
-from appliance.recording.reader import read_messages
+from appliance.recording.reader import Recorded, feed
+
+MISSION_TOPICS = ("/mission", "/mission_result")
 
 
 def explain(recording: Path) -> Document:
-    finder, began_ns, facts = StopFinder(), None, Document()
-    for message in read_messages(recording, (*TOPICS, "/mission", "/mission_result")):
+    finder, began_ns, facts = StopFinder(), 0, Document()
+
+    def take(message: Recorded) -> None:
+        nonlocal began_ns
         began_ns = began_ns or message.log_time_ns
         finder.take(message)
-        if message.topic in ("/mission", "/mission_result"):
-            facts |= message.content
+        if message.topic in MISSION_TOPICS:
+            facts.update(message.content)
+
+    feed(recording, take, {*TOPICS, *MISSION_TOPICS})
     summary = {key: facts.get(key) for key in ("instruction", "outcome", "reason")}
-    return summary | {"stops": [describe(stop, began_ns or 0) for stop in finder.stops]}
+    return summary | {"stops": [describe(stop, began_ns) for stop in finder.stops]}
 
 
 def describe(stop: Stop, began_ns: int) -> Document:

@@ -17,7 +17,7 @@ from appliance.control.controller import Controller
 from appliance.control.ticks import TICK_NS, Inputs, Outputs
 from appliance.errors import InputError
 from appliance.recording import entries
-from appliance.recording.reader import Recorded, read_messages
+from appliance.recording.reader import Recorded, feed
 from appliance.recording.sensors import decode_grid
 from appliance.safety.limits import Limits, Profile
 from appliance.terrain.grid import Grid
@@ -54,8 +54,7 @@ def replay(recording: Path, profile: Profile | None = None, changed: Mapping[str
     """As if `profile` had been the speed profile throughout, and the `changed` fields of `Limits` had held."""
     player = _Player(profile, changed or {})
     takers = {entries.TERRAIN: player.grid, entries.GATE_STATE: player.state, entries.TICK: player.tick}
-    for message in read_messages(recording, takers):
-        takers[message.topic](message)
+    feed(recording, lambda message: takers[message.topic](message), takers)
     return player.findings
 
 

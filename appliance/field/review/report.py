@@ -6,12 +6,12 @@ from pathlib import Path
 
 from appliance.field import pages
 from appliance.field.review.chart import COLOURS, Chart
-from appliance.field.review.explanation import clock, describe
+from appliance.field.review.explanation import MISSION_TOPICS, clock, describe
 from appliance.field.review.gaps import GapFinder
 from appliance.field.review.programs import ProgramFinder, verdict_line
 from appliance.field.review.stops import Document, StopFinder
 from appliance.recording import entries
-from appliance.recording.reader import Recorded, read_messages, read_provenance
+from appliance.recording.reader import Recorded, feed, read_provenance
 from appliance.recording.transcript import remarks
 
 KEYFRAMES = 12  # At least, in a long recording; never twice as many.
@@ -36,16 +36,19 @@ def write_report(recording: Path) -> tuple[str, Document]:
     stops, gaps, chart, frames = StopFinder(), GapFinder(), Chart(), _Keyframes()
     programs, feedback = ProgramFinder(), []
     facts: Document = {}
-    events = []
-    for message in read_messages(recording):
+    events: list[tuple[int, str, str]] = []
+
+    def take(message: Recorded) -> None:
         for reader in (stops, gaps, chart, frames, programs):
             reader.take(message)
         if message.topic == "/feedback":
             feedback.append(message.content)
-        if message.topic in ("/mission", "/mission_result"):
-            facts |= message.content
+        if message.topic in MISSION_TOPICS:
+            facts.update(message.content)
         if message.topic in _EVENTS:
-            events += [(message.log_time_ns, kind, words) for kind, words in _lines(message)]
+            events.extend((message.log_time_ns, kind, words) for kind, words in _lines(message))
+
+    feed(recording, take)
 
     def seconds(at_ns: int) -> float:
         return round((at_ns - gaps.began_ns) / 1e9, 2)
