@@ -1,4 +1,4 @@
-"""What the HTML pages share: a template that escapes all that it is given, and an axis for their plots."""
+"""What the HTML pages share: `head.html`, a template that escapes all that it is given, and an axis for their plots."""
 
 import math
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Axis(NamedTuple):
 
 def template(package: str | None, name: str) -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(package or "", "."),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(where or "", ".") for where in (package, __package__)]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
