@@ -15,7 +15,7 @@ GROUPS = {
     "halt": "from a stop to zero at the bridge, and the control loop's lateness, with inference running",
     "wire": "from a stop, and from a cloud with an obstacle, to zero on the DDS wire of each emulated robot",
     "console": "from a closed tab or a cut network to zero when driving by hand; the halt beside ten open consoles",
-    "doors": "features through the CLI, HTTP, the live feeds, the link and MCP, with a usual and a tenfold state folder",
+    "doors": "features through the CLI, HTTP, the live feeds, the link and MCP, with usual and tenfold stored state",
     "sonic": "from a stop, and from the loss of the body process, to a halt on SONIC's wire",
     "walking": "contacts, false stops and mean speed on long walks in virtual time; --trials counts metres",
     "sites": "drift on 200 m walks, the CPU that matching takes, and finding a stored site; in virtual time",

@@ -19,6 +19,7 @@ from appliance.console.roles import Caller
 from appliance.errors import InputError, NavdError
 from appliance.storage import write_atomically
 
+FILE = "requests.json"
 KEPT_PER_CALLER = 1000
 KEPT = 5000
 
@@ -53,7 +54,7 @@ class _Stored(BaseModel):
 
 class Ledger:
     def __init__(self, state_dir: Path) -> None:
-        self._file = state_dir / "requests.json"
+        self._file = state_dir / FILE
         self._entries: dict[tuple[str, str], Entry] = {}
         self._turns: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.WeakValueDictionary()
         self._writing = asyncio.Lock()

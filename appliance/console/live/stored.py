@@ -40,7 +40,7 @@ class Stored:
 
     async def approvals(self) -> bytes | None:
         """Newest first, and without their code."""
-        if self._is_news("approvals' folder", _edition_of(self._store.folder.with_name("approvals"))):
+        if self._is_news("approvals' folder", _edition_of(self._approvals.folder)):
             self._requests = [
                 {"digest": entry.request.proposal.digest, "kind": entry.request.proposal.kind, "state": entry.state}
                 | entry.request.model_dump(include={"name", "mission_id", "asked_at"})
