@@ -8,7 +8,7 @@ import msgpack
 
 from appliance.daemon.arm_mask import ArmMask
 from appliance.daemon.child import Child
-from appliance.daemon.surroundings import read_keepsake
+from appliance.daemon.hosting.surroundings import read_keepsake
 from appliance.field.calibration.stored import Calibration
 from appliance.ipc.mailbox import Letter, Mailbox
 from appliance.terrain import mapper

@@ -9,18 +9,18 @@ from collections import deque
 
 from pydantic import TypeAdapter
 
-from appliance.daemon import keeping
 from appliance.daemon.child import Child
-from appliance.daemon.equipment import Outfitter
-from appliance.daemon.errands import ErrandLink, guide, leg_of
-from appliance.daemon.minutes import Minutes
-from appliance.daemon.ports import DaemonRobot
-from appliance.daemon.reception import Reception
-from appliance.daemon.results import store_result
-from appliance.daemon.route import RouteWriter
-from appliance.daemon.shadow import ShadowRobot
-from appliance.daemon.surroundings import KeepsakeWriter
-from appliance.daemon.vetting import VettedPolicy
+from appliance.daemon.hosting import keeping
+from appliance.daemon.hosting.equipment import Outfitter
+from appliance.daemon.hosting.errands import ErrandLink, guide, leg_of
+from appliance.daemon.hosting.minutes import Minutes
+from appliance.daemon.hosting.ports import DaemonRobot
+from appliance.daemon.hosting.reception import Reception
+from appliance.daemon.hosting.results import store_result
+from appliance.daemon.hosting.route import RouteWriter
+from appliance.daemon.hosting.shadow import ShadowRobot
+from appliance.daemon.hosting.surroundings import KeepsakeWriter
+from appliance.daemon.hosting.vetting import VettedPolicy
 from appliance.errors import NavdError
 from appliance.ipc.codec import typed
 from appliance.ipc.mailbox import Mailbox

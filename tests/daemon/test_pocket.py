@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from appliance.daemon.vetting import VettedPolicy
+from appliance.daemon.hosting.vetting import VettedPolicy
 from appliance.evaluation.isolation import private_network
 from appliance.evaluation.testbed import Scene
 from appliance.recording.reader import read_messages

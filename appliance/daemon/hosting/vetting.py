@@ -1,7 +1,7 @@
 """A VLA that knows only the simulator never steers a robot, and no setting lets it."""
 
 from appliance.daemon.child import Child
-from appliance.daemon.ports import DaemonPolicy
+from appliance.daemon.hosting.ports import DaemonPolicy
 from appliance.mission.ports import Prediction
 from appliance.topics import channels
 

@@ -12,13 +12,12 @@ from appliance.control.controller import Controller
 from appliance.control.orders import Order, Report
 from appliance.control.ticks import Inputs, Mandate
 from appliance.daemon.child import Child
-from appliance.daemon.ports import DaemonSenses
+from appliance.daemon.hosting.ports import DaemonSenses
 from appliance.safety.fence import Fence
 from appliance.safety.keep_out import KeepOut
 from appliance.safety.latch import Latch, Mode
 from appliance.sites.tracking.feed import SURVEY
 from appliance.terrain.grid import Cell, Grid
-from appliance.terrain.sight import SIGHTS
 from appliance.topics import channels
 from firmware_bridge.bodies import Body
 from firmware_bridge.interfaces import BodyState
@@ -77,7 +76,7 @@ def _as_if_armed(grid: Grid, start: BodyState, body: Body) -> Grid:
     """A copy in which the blind ring is floor. Only `arm` may say so of the real grid, which a robot walks on."""
     unseen = np.argwhere(grid.cells == Cell.UNKNOWN)
     distances_m = np.linalg.norm(grid.centres(unseen) - start.pose.xy, axis=1)
-    ring = tuple(unseen[distances_m <= SIGHTS[body.name].blind_radius_m].T)
+    ring = tuple(unseen[distances_m <= body.build.sight.blind_radius_m].T)
     cells, heights_m = grid.cells.copy(), grid.heights_m.copy()
     cells[ring], heights_m[ring] = Cell.GROUND, start.height_m - body.base_height_m
     return replace(grid, cells=cells, heights_m=heights_m)
