@@ -4,6 +4,10 @@ import json
 import subprocess
 import sys
 
+from click.testing import CliRunner
+
+from appliance.cli import commands
+from appliance.errors import NavdError
 from appliance.evaluation.testbed import Testbed
 
 NAVD = [sys.executable, "-P", "-m", "appliance"]
@@ -17,9 +21,25 @@ def navd(*arguments, expect=0, timeout=200):
     return json.loads(done.stdout)
 
 
+def invoke(*arguments, expect=0):
+    """As `navd`, in this process. A stop has an entry of its own, and through this one would reach every daemon."""
+    assert "stop" not in arguments[:2]
+    done = CliRunner().invoke(commands.navd, [*map(str, arguments), "--json"])
+    if isinstance(error := done.exception, NavdError):
+        assert error.exit_code == expect, error
+        return error.document()
+    if not isinstance(error, SystemExit | None):
+        raise error
+    assert done.exit_code == expect, done.output
+    return json.loads(done.stdout)
+
+
 class Rig(Testbed):
     def navd(self, *arguments, expect=0):
         return navd(*arguments, "--config", self.config_file, expect=expect)
+
+    def invoke(self, *arguments, expect=0):
+        return invoke(*arguments, "--config", self.config_file, expect=expect)
 
     def status(self):
         return self.client.status()
