@@ -27,7 +27,7 @@ def broken_links(page, text):
 
 def command_lines(text):
     scripts = "".join(body for language, body in FENCED.findall(text) if language == "sh").replace("\\\n", " ")
-    yield from re.findall(r"(?:^ *|[;&|] |\$\(|sudo )navd ([^\n#|;&)]*)", scripts, re.MULTILINE)
+    yield from re.findall(r"(?:^ *|[;&|] |\$\(|sudo )navd ([^\n|;&)]*)", re.sub("#.*", "", scripts), re.MULTILINE)
     yield from re.findall(r"`(?:sudo )?navd ([^`]*)`", FENCED.sub("", text))
 
 
