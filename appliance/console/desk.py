@@ -82,7 +82,6 @@ class Desk:
         self.metrics = Metrics(self.board, bus)
         self.viewfinder = Viewfinder(bus)
         self.vouching = Vouching(config.runtime, bus, self.board, self.journal)
-        self._is_under_sonic = config.robot.bridge == "sonic"
         self.calibrator = Calibrator(config, bus)
         self._refitting = asyncio.Lock()  # Arming and a change of calibration never overlap.
         self.governor = Governor(config.state_dir, self.calibrator.body, bus)
@@ -179,7 +178,7 @@ class Desk:
             raise InputError(f"The text {flaw}.")
         if not (text := speech.speakable(text)):
             raise InputError(speech.LENGTH)
-        if self.config.robot.model != "g1":
+        if not self.config.robot.body.build.has_voice:
             return {"spoken": False, "why": speech.NO_VOICE}
         async with self._speaking:
             self._mouthpiece.say(ticket := time.monotonic_ns(), text)
@@ -195,8 +194,8 @@ class Desk:
         if self.board.state() in ("armed", "paused", "running"):
             raise NavdError(f"Cannot {posture} while armed.", remedy="Run `navd disarm` first.")
         self._require(posture, "disarmed")
-        if posture == "sit" and self._is_under_sonic:
-            raise NavdError("Cannot sit under SONIC.", "The robot stands.", "Hang it in its harness, then end SONIC.")
+        if posture == "sit" and (why_not := self.config.robot.entry.why_no_sitting):
+            raise NavdError(why_not[0], "The robot stands.", why_not[1])
         if not await _until(self._is_robot_answering):
             _, message, remedy = FAULTS[Code.UNRESPONSIVE]
             condition = self.board.condition.latest()

@@ -6,7 +6,7 @@ import time
 from appliance.config import Config
 from appliance.console.calibrator import Calibrator
 from appliance.console.status import Board
-from appliance.field.doctor import computer, drills, location, missions, robot, sonic
+from appliance.field.doctor import computer, drills, location, missions, robot
 from appliance.field.doctor.check import Blocks, Check, failed, passed
 from appliance.field.doctor.sandbox import sandbox
 from appliance.field.provenance import release
@@ -31,7 +31,8 @@ class Preflight:
 
     def checks(self) -> list[Check]:
         checks = [self._processes(), *self._robot(), *self._fitting(), *self._computer(), *self._missions()]
-        return list(map(sonic.advised, checks)) if self._config.robot.bridge == "sonic" else checks
+        remedies = self._config.robot.entry.remedies
+        return [each if each.ok else each._replace(remedy=remedies.get(each.name, each.remedy)) for each in checks]
 
     async def sandbox(self) -> Check:
         """Apart from the others, since it starts a process. It is not repeated once it has passed."""

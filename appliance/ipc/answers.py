@@ -175,6 +175,7 @@ class Approval(TypedDict):
     by: str | None
     decided_at: str | None
     reason: str
+    once: NotRequired[bool]  # An approval is of one playing only. An older release lacks it.
 
 
 class Approvals(TypedDict):

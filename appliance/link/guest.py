@@ -75,11 +75,17 @@ class GuestLink(Link):
     def welcome(self) -> None:
         self.line.send(msgpack.packb(_WELCOME))
 
+    @property
+    def descriptors(self) -> list[int]:
+        return [] if self.line.is_dead else [self.line.fileno()]  # A dead line is readable for ever.
+
     def poll(self, now_ns: int) -> list[Heard]:
         heard = self._hear(self.line.receive(), now_ns)
-        for frame in self._end.frames(now_ns):
-            self.line.send(frame)
+        self._speak()
         return [] if self.line.is_dead else heard
+
+    def _transmit(self, frame: bytes) -> None:
+        self.line.send(frame)
 
 
 def read_knock(payload: bytes) -> Knock:

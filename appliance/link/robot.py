@@ -18,6 +18,7 @@ REDIAL_NS = 5_000_000_000
 class Link(ABC):
     def __init__(self) -> None:
         self._end = RobotEnd(boot=secrets.token_hex(8))
+        self._polled_ns = 0
 
     @property
     def planner(self) -> str:
@@ -40,17 +41,32 @@ class Link(ABC):
         self._end.open_mission(briefing)
 
     def send(self, message: ToolResult | Review) -> None:
+        """It sets out at once, and does not wait for the next poll."""
         self._end.send(message)
+        self._speak()
 
     def close_mission(self, outcome: str, reason: str = "") -> None:
         self._end.close_mission(outcome, reason)
+
+    @property
+    @abstractmethod
+    def descriptors(self) -> list[int]:
+        """To wait on between polls. It is a hint only, so the wait needs a timeout."""
 
     @abstractmethod
     def poll(self, now_ns: int) -> list[Heard]:
         """What the planner has sent. Call it often: it also sends, heartbeats included."""
 
+    @abstractmethod
+    def _transmit(self, frame: bytes) -> None: ...
+
     def _hear(self, frames: list[bytes], now_ns: int) -> list[Heard]:
+        self._polled_ns = now_ns
         return [message for frame in frames if (message := self._end.receive(frame, now_ns)) is not None]
+
+    def _speak(self) -> None:
+        for frame in self._end.frames(self._polled_ns):
+            self._transmit(frame)
 
 
 class RobotLink(Link):
@@ -71,6 +87,10 @@ class RobotLink(Link):
         why = self._socket.trouble or self._end.trouble or "it does not answer"
         return f"No link to the planner at {self._endpoint}: {why}."
 
+    @property
+    def descriptors(self) -> list[int]:
+        return [self._socket.fileno()]
+
     def poll(self, now_ns: int) -> list[Heard]:
         heard = self._hear(self._socket.receive(), now_ns)
         if self._redial_due_ns is None or self._end.is_up(now_ns):
@@ -78,12 +98,14 @@ class RobotLink(Link):
         elif now_ns >= self._redial_due_ns:
             self._socket.redial()
             self._redial_due_ns = now_ns + REDIAL_NS
-        for frame in self._end.frames(now_ns):
-            self._socket.send(frame)
+        self._speak()
         return heard
 
     def close(self) -> None:
         self._socket.close()
+
+    def _transmit(self, frame: bytes) -> None:
+        self._socket.send(frame)
 
 
 def dial(settings: PlannerSettings, state_dir: Path) -> RobotLink:

@@ -107,6 +107,7 @@ def _document(entry: Entry) -> answers.Approval:
         "by": verdict.by if verdict else None,
         "decided_at": verdict.at if verdict else None,
         "reason": verdict.reason if verdict else "",
+        "once": bool(proposal.occasion),
     }
 
 

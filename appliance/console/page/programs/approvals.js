@@ -82,7 +82,7 @@ function standing({ state, asked_at, by, decided_at, reason }) {
   return `${capital(state)} by ${by}, ${moment(decided_at)}${reason && `: ${reason}`}`;
 }
 
-function verdicts({ kind, state }, subject, send) {
+function verdicts({ kind, state, once }, subject, send) {
   const decide = (verb, body) => send(verb, body).then(() => reading() === subject && closeReader());
   if (state === "approved") {
     const note = element("p", "detail", "If it is running, revoking it halts the robot.");
@@ -92,9 +92,12 @@ function verdicts({ kind, state }, subject, send) {
     );
   }
   const label = subject.isUrgent ? "Approve: it moves at once" : "Approve for later";
+  const scope = once
+    ? "An approval lets it play this one time, while its mission waits."
+    : `Once approved, exactly this ${kind} may move the robot, in any mission, until revoked.`;
   return controls(
-    element("p", "detail", `Once approved, exactly this ${kind} may move the robot, in any mission, until revoked.`),
-    deliberate(label, ({ stamp }) => decide("approve", { stamp })),
+    element("p", "detail", scope),
+    (subject.isUrgent || !once) && deliberate(label, ({ stamp }) => decide("approve", { stamp })),
     state === "pending" && entry("Why not?", "Decline", (reason) => decide("decline", { reason }), REASON),
   );
 }
