@@ -1,12 +1,12 @@
 """The legs that name something stored in the site: "go to the pantry", and "follow the night round"."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from appliance.planner.spelling import plain
 from firmware_bridge.geometry import Point
 
 
@@ -56,7 +56,7 @@ def destinations(text: str, position: int, names: Names) -> Iterator[tuple[GoTo 
         yield from ((GoTo(name), end) for name, end in _named(text, lead.end(), names.places, ("{}",)))
     if lead := _ALONG_A_ROUTE.match(text, position):
         is_plain = lead["verb"] in ("run", "patrol", "repeat")
-        distinct = [name for name in names.routes if is_plain or not _EVERYDAY.fullmatch(plain(folded(name)))]
+        distinct = [name for name in names.routes if is_plain or not _EVERYDAY.fullmatch(plain(name))]
         for routes, forms in ((names.routes, ("{} route", "route {}")), (distinct, ("{}",))):
             yield from ((Follow(name), end) for name, end in _named(text, lead.end(), routes, forms))
 
@@ -67,18 +67,8 @@ def wanted_name(text: str, position: int) -> str:
     return re.split(r"[,;!?\n]|\.(?![0-9])| (?:and|then|please)\b", text[lead.end() :])[0].strip() if lead else ""
 
 
-def folded(text: str) -> str:
-    """Unlike a name's key, it leaves "½" and "º" as they are."""
-    return unicodedata.normalize("NFC", text.casefold())
-
-
-def plain(text: str) -> str:
-    """As in "forty-five" and "90-degree". A minus sign stays, and is not understood."""
-    return re.sub(r"(?<=[a-z0-9])-(?=[a-z])", " ", text)
-
-
 def _named(text: str, start: int, names: Iterable[str], forms: tuple[str, ...]) -> Iterator[tuple[str, int]]:
-    spellings = [(plain(folded(name)).removeprefix("the "), name) for name in names]
+    spellings = [(plain(name).removeprefix("the "), name) for name in names]
     counts = Counter(spelling for spelling, _ in spellings)  # Two names that are spelt alike would need a guess.
     article = _ARTICLE.match(text, start)  # It may be the name's own first word, as in "our room".
     for begin in dict.fromkeys((start, article.end() if article else start)):

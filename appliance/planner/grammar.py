@@ -1,14 +1,16 @@
 """The instructions that need no model: measured walks and turns, a return to the start, and stored places and routes.
 
 A text is read whole or not at all. One word that is not understood, or one phrase with two readings, makes all of it
-other text.
+other text, which `doubts` refuses or lets through to the VLA.
 """
 
+import itertools
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from appliance.planner.destinations import VERBS, Follow, GoTo, Names, destinations, folded, plain, wanted_name
+from appliance.planner.destinations import VERBS, Follow, GoTo, Names, destinations, wanted_name
+from appliance.planner.spelling import tidied
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ Leg = Walk | Turn | ReturnToStart | GoTo | Follow
 class Reading(NamedTuple):
     legs: tuple[Leg, ...] | None  # None for other text.
     wanted: str = ""  # A name that the text may send the robot to, and that the given names do not settle.
+    unread: str = ""  # The tidied text, from where it could not be read.
 
 
 NO_NAMES = Names()
@@ -67,15 +70,17 @@ _ONE = f"(?:{'|'.join(_ONES)})"
 _BELOW_100 = f"(?:(?:{'|'.join(_TENS)})(?: {_ONE})?|{'|'.join(_TEENS)}|{_ONE})"
 _WHOLE_WORDS = f"(?:(?:a|{_ONE}) hundred(?:(?: and)? {_BELOW_100})?|{_BELOW_100}|zero)"
 _FRACTION = f"(?:{'|'.join(_FRACTIONS)})"
-# A comma is a decimal mark only before one or two digits: "1,500" has two readings.
+_DIGITS = "(?:0|[1-9][0-9]*)"  # "05" may have lost its point, and "090" is a compass bearing.
+# The mark in "1,500" and "1.500" may be for thousands, and the last point of "...5" is no decimal one.
+_DECIMAL = rf"(?![1-9][0-9]{{0,2}}\.[0-9]{{3}}(?![0-9]))(?:{_DIGITS}|(?<![.,]))\.[0-9]+|{_DIGITS},[0-9]{{1,2}}"
 _NUMBER = (
-    rf"(?:(?P<decimal>[0-9]*\.[0-9]+|[0-9]+,[0-9]{{1,2}})"
-    rf"|(?P<whole>[0-9]+|{_WHOLE_WORDS})"
+    rf"(?:(?P<decimal>{_DECIMAL})"
+    rf"|(?P<whole>{_DIGITS}|{_WHOLE_WORDS})"
     rf"(?:(?: and | (?=[0-9½¼¾])|(?=[½¼¾]))(?P<part>{_FRACTION})| point(?P<digits>(?: (?:zero|{_ONE}))+))?"
     rf"|(?P<fraction>{_FRACTION})(?:(?: of)? an?)?|(?P<article>an?)(?= ))"
 )
 _DISTANCE = rf"(?:for |by |another )?{_NUMBER} ?(?P<unit>{'|'.join(_METRES_PER)})(?P<and_a_half> and a half)?"
-_DEGREES = "(?:degrees?|deg|°|º)"
+_DEGREES = "(?:degrees?|deg|°)"
 _ANGLE = rf"(?:by )?{_NUMBER} ?{_DEGREES}"
 _HALF_TURN = rf"(?:by )?(?:180|(?:a|one) hundred(?: and)? eighty) ?{_DEGREES}"  # The one angle that needs no side.
 
@@ -84,9 +89,13 @@ _WAY = "(?P<way>straight ahead|straight forward|straight on|straight|ahead|forwa
 _TURN = "(?:turn|rotate|spin|pivot)"
 _SIDE = "(?:to the |to your )?(?P<side>left|right|clockwise|(?:counter|anti) ?clockwise)"
 
-_LINK_WORDS = "(?:and|then|next|finally|after that|afterwards|first|now|please)"
-_JOINT = re.compile(rf"(?:[ ,;!\n]|\.(?![0-9])|\b{_LINK_WORDS}\b)*")
+_LINK_WORDS = "(?:and|then|next|finally|after that|afterwards|first|now|please|thanks|thank you)"
+_JOINT = re.compile(rf"(?:[ ;!\n]|[.,](?![0-9])|\b{_LINK_WORDS}\b)*")
 _LEG_ENDS = rf"(?= ?(?:[,;.!](?![0-9])|\n|$)| (?:{_LINK_WORDS}|{_GO}|{_TURN}|return)\b)"  # Dictation has no commas.
+_IN_SEQUENCE = re.compile(r"then|next|finally|after")
+_FIRST_OF_ALL = re.compile(r" first(?:[,;.!\n]| and| then|$)(?!.*first)", re.DOTALL)
+_GOING_ON = re.compile(r"continue|proceed|another")
+_VERB = re.compile(rf"(?:{_GO}|{_TURN}|advance|back up|reverse|make|do|return) ")
 _LAST_WORDS = re.compile(r"(?:stop|halt)(?: there)?")
 _NAME_ENDS = re.compile(rf"\?|{_LEG_ENDS}| (?={VERBS}\b)")
 _STAYING = re.compile(r"(?:wait|stay)(?: there)?")
@@ -110,6 +119,18 @@ _LEGS = [
     )
 ]
 
+UNITS = f"(?:{'|'.join(_METRES_PER)}|{_DEGREES})"
+NUMBER_WORDS = (*_ONES, *_TEENS, *_TENS, "zero", "hundred", "half", "quarter")
+WORDS = frozenset(  # All that a measured leg is made of.
+    re.findall(
+        r"[a-z]+",
+        f"{' '.join((*NUMBER_WORDS, *_METRES_PER))} {_GO} {_TURN} {_LINK_WORDS} a an of point quarters for by another "
+        "straight ahead on forward forwards backward backwards back reverse advance around round make do degree "
+        "degrees deg to the your left right clockwise counter anti counterclockwise anticlockwise stop halt "
+        "return start starting position where started",
+    )
+)
+
 
 def read_legs(instruction: str, names: Names = NO_NAMES) -> tuple[Leg, ...] | None:
     """The legs of an instruction, or None for other text."""
@@ -117,9 +138,10 @@ def read_legs(instruction: str, names: Names = NO_NAMES) -> tuple[Leg, ...] | No
 
 
 def read(instruction: str, names: Names = NO_NAMES) -> Reading:
-    text = plain("\n".join(" ".join(line.split()) for line in folded(instruction).splitlines()))
+    text = tidied(instruction)
     legs: list[Leg] = []
     position, wanted = _past_joint(text, 0), ""
+    before: re.Match[str] | None = None  # The last leg, if it was a measured one.
     # Before it has moved, "go to the start" can only mean a place of that name, if there is one.
     if _TO_THE_START.match(text, position):
         if named := _destination(text, position, names):
@@ -131,18 +153,21 @@ def read(instruction: str, names: Names = NO_NAMES) -> Reading:
         last_words = _LAST_WORDS.match(text, position) or (is_at_a_place and _STAYING.match(text, position))
         if last_words and _past_joint(text, last_words.end()) == len(text):
             break
-        if match := next(filter(None, (pattern.match(text, position) for pattern in _LEGS)), None):
-            if _has_two_readings(match.groupdict(), legs):
-                return Reading(None)
-            leg, end = _leg(match.groupdict()), match.end()
+        if measured := next(filter(None, (pattern.match(text, position) for pattern in _LEGS)), None):
+            if _has_two_readings(measured, legs) or (before and _may_complete(before, measured)):
+                return Reading(None, unread=text[position:])
+            leg, end = _leg(measured.groupdict()), measured.end()
         elif named := _destination(text, position, names):
             leg, end = named
         elif is_at_a_place and len(legs) == 1 and (match := _COMING_BACK.match(text, position)):
             leg, end = ReturnToStart(), match.end()  # After more legs, "back" could be to any of them.
         else:
-            return Reading(None, wanted_name(text, position))
+            return Reading(None, wanted_name(text, position), text[position:])
+        before, start, position = measured, position, _past_joint(text, end)
+        # "Walk 2 m, but turn left first" is not in the order in which it is written.
+        if "first" in text[end:position] and (legs or not _FIRST_OF_ALL.match(text, end)):
+            return Reading(None, unread=text[start:])
         legs.append(leg)
-        position = _past_joint(text, end)
     return Reading(tuple(legs) or None, wanted)
 
 
@@ -156,14 +181,28 @@ def _past_joint(text: str, position: int) -> int:
     return joint.end() if joint else position
 
 
-def _has_two_readings(words: dict[str, str], earlier: list[Leg]) -> bool:
+def _has_two_readings(measured: re.Match[str], earlier: list[Leg]) -> bool:
+    words = measured.groupdict()
     if words.get("and_a_half") and not (
         words["article"] or (words["whole"] and not words["part"] and not words["digits"])
     ):
         return True
-    # "Turn around and go back 2 m" may mean the way the robot came, which is now forward.
-    last = earlier[-1] if earlier else None
-    return words.get("way") == "back" and isinstance(last, Turn) and 90 < last.left_deg % 360 < 270
+    if words.get("way") == "back":  # After "turn around", it may mean the way the robot came, which is now forward.
+        turns = itertools.takewhile(lambda leg: isinstance(leg, Turn), reversed(earlier))
+        return 90 < sum(turn.left_deg for turn in turns if isinstance(turn, Turn)) % 360 < 270
+    if _GOING_ON.search(measured[0]) and words.get("way") in (None, "straight", "straight on"):
+        return next((leg.backwards for leg in reversed(earlier) if isinstance(leg, Walk)), False)
+    return False
+
+
+def _may_complete(before: re.Match[str], measured: re.Match[str]) -> bool:
+    """Whether two legs may be one, as in "walk 2 feet and 6 inches back" and "turn left, 90° anticlockwise"."""
+    if _VERB.match(measured[0]) or _IN_SEQUENCE.search(measured.string, before.end(), measured.start()):
+        return False
+    first, second = before.groupdict(), measured.groupdict()
+    if "unit" in second:
+        return "unit" in first and "way" not in first and measured.start("way") > measured.start("unit")
+    return "about" in first or ("side" in first and "whole" not in first)
 
 
 def _leg(words: dict[str, str]) -> Leg:

@@ -10,8 +10,10 @@ from typing import Any
 
 from appliance.link.messages import Review
 from appliance.planner.destinations import Follow, GoTo, Names
+from appliance.planner.doubts import doubt
 from appliance.planner.engagement import GivingUp, Thread
 from appliance.planner.grammar import Leg, ReturnToStart, Turn, Walk, read
+from appliance.planner.spelling import tidied
 from appliance.sites.naming import bare, suggestion
 
 Status = Mapping[str, Any]
@@ -51,18 +53,22 @@ class _Errand:
 
     async def read(self) -> str:
         instruction, hint = self._thread.briefing.instruction, ""
-        legs, wanted = read(instruction)
+        legs, wanted, unread = read(instruction)
         # A mission that was begun without asking for the names goes on without them.
         may_ask = not self._past or self._past[0].call.name == "observe_places"
         if wanted and may_ask and "observe_places" in self._thread.tools:
             stored = await self._call("observe_places", names_only=True)
             names = Names(tuple(stored["places"]), tuple(stored["routes"]))
-            legs, wanted = read(instruction, names)
+            legs, wanted, unread = read(instruction, names)
             if route := next((name for name in names.routes if bare(name) == bare(wanted)), None):
                 hint = f'For the taught route, say "run route {route}".'
             elif wanted and any(names):
                 hint = f'Nothing is stored as "{wanted}". {suggestion(wanted, (*names.places, *names.routes))}'.strip()
-        return await (self.walk(legs) if legs else self.delegate(hint))
+        if legs:
+            return await self.walk(legs)
+        if why := doubt(tidied(instruction), unread):
+            raise GivingUp(f"{why} Nothing moved.")
+        return await self.delegate(hint)
 
     async def walk(self, legs: tuple[Leg, ...]) -> str:
         for leg in legs:  # All of them first: half an instruction is worse than none.

@@ -78,7 +78,7 @@ def test_a_route_does_not_take_over_everyday_directions(text):
 
 def test_a_place_called_start_is_meant_only_where_a_return_would_be_no_move():
     names = Names(("start",))
-    assert read("go to the start") == ((ReturnToStart(),), "the start")
+    assert read("go to the start")[:2] == ((ReturnToStart(),), "the start")
     assert read_legs("go to the start, walk 2 m, go to the start", names) == (GoTo("start"), Walk(2), ReturnToStart())
     assert read_legs("return to the start", names) == (ReturnToStart(),)
 

@@ -58,6 +58,8 @@ def test_a_late_call_is_made_anew_and_any_other_refusal_ends_the_mission():
         (brief("walk 1 m, then walk 500 m"), "at most 50 m"),
         (brief(f"walk 1 m, then walk {'9' * 400} m"), "at most 50 m"),
         (brief("walk 1 m, turn right 720 degrees"), "at most 360 degrees"),
+        (brief("walk 1 m, then walk 1.500 mm"), "no mark for thousands"),
+        (brief("don't turn left"), "asks for no move"),
         (brief("walk 1 m", bundle="core"), "no navigate_relative"),
         (brief("walk 1 m, then find the kitchen", has_policy=False), "no VLA"),
         (brief(THREE_LEGS, so_far=(Text(text="It walked 1 m."),)), "cannot tell how far"),

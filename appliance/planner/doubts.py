@@ -1,0 +1,81 @@
+"""Text that the grammar could not read, and that the VLA must not get either.
+
+The VLA sets out on whatever it is told. That suits a route past things that it can see. It would misread a request to
+stay put, a condition, and figures that have no one meaning.
+"""
+
+import re
+
+from appliance.planner.grammar import NUMBER_WORDS, UNITS, WORDS
+
+_NUMERALS = r"\d¼-¾⅐-⅞²³"
+_WORD = re.compile(rf"back up|[^\W_{_NUMERALS}]+(?:'[a-z]+)?")
+_FIGURE = re.compile(rf"[{_NUMERALS}]|\b(?:{'|'.join(NUMBER_WORDS)}|twice)\b")
+_MEASURE = re.compile(rf"(?:{_FIGURE.pattern}) ?{UNITS}(?!\w)")
+_CLAUSE_ENDS = re.compile(r"[;:!?\n\u2014]|[.,](?!\d)| [-\u2013] |\b(?:and|but|then)\b")
+_FILLER = re.compile(r"\b(?:please|(?:right )?now|ok(?:ay)?|hey|robot|just|immediately|thanks|can you)\b|[^\w']")
+
+_FORBIDS = "(?:don'?t|do not|never|(?:you )?(?:must|should) ?n[o']t|avoid|(?:stay|keep) (?:away|out))"
+_HALTS = "(?:emergency |e ?)?(?:stop|halt|freeze|wait|stay|stand|hold|pause|cancel|abort|no)"
+_IN_PLACE = r"(?:the|it|that|mission|moving|walking|turning|still|put|on|right|t?here|where you are|for|a|moment|\d+)"
+_STAYS_PUT = re.compile(rf"{_FORBIDS}\b(?! stop).*|do nothing|{_HALTS}(?: (?:{_HALTS}|{_IN_PLACE}|seconds?|minutes?))*")
+_CONDITION = re.compile(r"\b(?:if|unless|provided|in case|as long as|(?:when|until|once) (?:i|we) (?:say|tell))\b")
+_SECOND_THOUGHT = re.compile(r"\b(?:no|not|don'?t|never|or|sorry|actually|instead)\b")
+
+# Beside the grammar's own words, these name nothing that a camera could find.
+_NO_LANDMARK = WORDS | {"back up"}
+_NO_LANDMARK |= set(
+    re.findall(
+        r"\S+",
+        """about approximately roughly almost exactly between least most than more less just only maybe so but can could
+        minus negative plus times twice again repeat in or no not don't dont never wait sorry actually instead
+        km mile miles rad radian radians e x s seconds min minutes per slowly quickly sideways full thousand""",
+    )
+)
+_BEFORE_A_LANDMARK = ("the", "to", "a", "an", "your", "in", "on", "of", "around")
+_COUNTS_WHAT_IS_SEEN = re.compile(r"\b(?:steps|paces|(?:one|1) step|the one|\d+(?:st|nd|rd|th))\b|^\D* to \d+\W*$")
+
+_THOUSANDS = r"\d[., '_]\d{3}(?!\d)"
+_MINUS = r"(?<!\w)[-\u2212\u2013][\d.,]*\d"
+_MISLEADS_ANYWHERE = re.compile(rf"(?:{_THOUSANDS}|{_MINUS}) ?{UNITS}(?!\w)")
+_ADVICE = (  # The first that fits is given.
+    (r"(?![0-9])\d", "Write numbers with the digits 0 to 9."),
+    (_THOUSANDS, "Write a number with no mark for thousands, and two decimals at most."),
+    (rf"{_MINUS}|minus|negative", 'Use no minus sign: say "backwards", "left" or "right".'),
+    (r"\d ?(?:[-\u2013]|to|or) ?\d", "Give one figure, not a range."),
+    (r"(?s)around\b.*\bback\b", 'After a turn, "back" could be either way: say "forward" or "backwards".'),
+    ("", 'Give each move in order, with a verb, a direction and a unit: "walk forward 1.5 m, turn left 90 degrees".'),
+)
+
+
+def doubt(text: str, unread: str) -> str:
+    """Why a tidied text is refused, if it is. `unread` is its end, from where the grammar gave up."""
+    clauses = _clauses(text)
+    if all(map(_STAYS_PUT.fullmatch, clauses)):
+        return "The instruction asks for no move. To stop the robot, use `navd stop`."
+    # Further on in a route, and as in "if you look left, you will see it", a condition only describes the way.
+    for clause in (clauses[0], *_clauses(unread)[:1]):
+        if _CONDITION.search(clause) and (_MEASURE.search(text) or "if you " not in clause):
+            return "The offline planner cannot judge a condition. Give the instruction once it holds."
+    needs_exact_reading = _FIGURE.search(text) or _SECOND_THOUGHT.search(text)
+    if _MISLEADS_ANYWHERE.search(unread) or (needs_exact_reading and _has_no_landmark(unread)):
+        advice = next(advice for pattern, advice in _ADVICE if re.search(pattern, text))
+        return f"The offline planner cannot be sure what {unread[:80]!r} means. {advice}"
+    return ""
+
+
+def _clauses(text: str) -> list[str]:
+    return list(filter(None, (" ".join(_FILLER.sub(" ", clause).split()) for clause in _CLAUSE_ENDS.split(text))))
+
+
+def _has_no_landmark(unread: str) -> bool:
+    """One strange word beside a figure is taken for a slip, or for a unit or a manner that we do not know."""
+    if _COUNTS_WHAT_IS_SEEN.search(unread):
+        return False
+    words = _WORD.findall(unread)
+    strange = [(before, word) for before, word in zip(["", *words], words, strict=False) if word not in _NO_LANDMARK]
+    if len(strange) != 1:
+        return not strange
+    [(before, word)] = strange
+    is_beside_a_figure = any(word in clause and _FIGURE.search(clause) for clause in _CLAUSE_ENDS.split(unread))
+    return word.isascii() and before not in _BEFORE_A_LANDMARK and is_beside_a_figure
