@@ -14,6 +14,7 @@ from tests.planner.mocks.service import API_KEY, Fail, Hang, Say, use
 WALK = ("navigate_relative", {"turn_deg": 0, "distance_m": 5})
 LOOK = use("observe_panorama")
 STOP = use("terminate_episode", achieved=True, report="There.")
+HOLLOW = b'{"type": "message", "output": [null], "choices": [{}], "usage": {}}'
 
 
 def test_history_only_grows_so_the_cache_hits_and_every_token_is_counted(service):
@@ -179,9 +180,19 @@ def test_the_instruction_stays_data(service):
 
 
 def test_passing_failures_are_retried_by_us_and_shown(service):
-    service.task = [Fail(529), Fail(429, headers={"retry-after": "0"}), Fail(502, page=b"<html>Bad gateway"), STOP]
+    hinted = Fail(400, headers={"x-should-retry": "true", "retry-after-ms": "250", "retry-after": "3600"})
+    service.task = [hinted, Fail(529), Fail(429), Fail(502, page=b"<html>Bad gateway"), STOP]
     outcome = run(model_planner(service), brief())
-    assert outcome.achieved and outcome.said.count("to try again") == 3
+    assert outcome.achieved and outcome.said.count("to try again") == 4 and "again in 0.25 s" in outcome.said
+
+
+@pytest.mark.parametrize("service", ["local"], indirect=True)
+def test_what_the_environment_holds_for_openai_does_not_reach_a_local_server(service, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "secret organisation")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "secret project")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Bearer secret\nX-Gateway: secret")
+    service.task = [STOP]
+    assert run(model_planner(service), brief()).achieved and "secret" not in str(service.headers)
 
 
 @pytest.mark.parametrize("step", [Hang(), Fail(429, headers={"retry-after": "3600"})], ids=["silent", "in an hour"])
@@ -201,9 +212,21 @@ def test_a_provider_that_keeps_us_waiting_is_given_up_at_our_deadline(service, s
         (Fail(200, page=b"<html>Sign in to the Wi-Fi"), "--base-url"),
         (Fail(200, page=b"{", headers={"content-type": "application/json"}), "--base-url"),
         (Fail(200), "--base-url"),
+        (Fail(200, page=HOLLOW, headers={"content-type": "application/json"}), "--base-url"),
+        (Fail(503, "Gone for good.", headers={"x-should-retry": "false"}), "Gone for good."),
         (Say([WALK], ending="declined"), "declined"),
     ],
-    ids=["quota", "key quoted", "key refused", "a web page", "broken JSON", "other JSON", "declined"],
+    ids=[
+        "quota",
+        "key quoted",
+        "key refused",
+        "a web page",
+        "broken JSON",
+        "other JSON",
+        "hollow",
+        "final",
+        "declined",
+    ],
 )
 def test_a_lasting_failure_ends_the_mission_at_once_with_its_cause(service, step, report, caplog):
     service.task = [step, STOP]

@@ -20,6 +20,7 @@ from appliance.planner.dialogue import as_json
 from appliance.planner.mcp.session import Session
 from appliance.planner.passages import PASSAGES
 from appliance.planner.providers.interface import in_base64
+from appliance.programs.gestures.tools import Say
 from appliance.programs.writing import RunProgram, handbook
 
 PROGRESS_S = 0.5
@@ -90,7 +91,7 @@ class McpServer:
 
 
 def _listing(spec: ToolSpec) -> types.Tool:
-    only_looks = not spec.moves and spec.name not in (AnnotateNode.tool_name, ProposePlace.tool_name)
+    only_looks = not spec.moves and spec.name not in (AnnotateNode.tool_name, ProposePlace.tool_name, Say.tool_name)
     hints = types.ToolAnnotations(read_only_hint=only_looks, destructive_hint=spec.moves)
     description = f"{spec.description}\n\n{handbook()}" if spec.name == RunProgram.tool_name else spec.description
     return types.Tool(name=spec.name, description=description, input_schema=spec.parameters, annotations=hints)

@@ -1,6 +1,5 @@
 """Anthropic's Messages API."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,20 +59,17 @@ class _Conversation:
 
     async def reply(self) -> Reply:
         try:
-            return self._take(await self._request())
+            with interface.reading_an_answer():
+                return self._take(await self._request())
         except anthropic.APIStatusError as error:
             message = str(error.api_message or error.message)
-            if error.status_code == 413 or (error.status_code == 400 and "prompt is too long" in message):
+            status, headers = error.status_code, error.response.headers
+            if status == 413 or (status == 400 and "prompt is too long" in message):  # It has no `error_code`.
                 return Reply(Ending.OUT_OF_CONTEXT)
-            headers = error.response.headers
-            is_spend_cap = error.status_code == 429 and "retry-after" not in headers
-            raise interface.http_error(
-                error.status_code, message, headers, self._choice.api_key, is_spend_cap
-            ) from None
+            is_spend_cap = (error.error_code or "").endswith("spend_limit_reached")  # A 429 that will not pass.
+            raise interface.http_error(status, message, headers, self._choice.api_key, is_spend_cap) from None
         except anthropic.APIConnectionError:
             raise interface.unreachable() from None
-        except json.JSONDecodeError:
-            raise interface.unreadable() from None
 
     async def _request(self) -> Message:
         # No `tool_choice`: the newer models refuse to be forced.
@@ -102,7 +98,8 @@ class _Conversation:
             cache_write_tokens=written,
             output_tokens=message.usage.output_tokens,
         )
-        calls = tuple(Call(block.id, block.name, block.input) for block in message.content if block.type == "tool_use")
+        uses = (block for block in message.content if block.type == "tool_use")
+        calls = tuple(Call(use.id, use.name, use.input if isinstance(use.input, dict) else None) for use in uses)
         ending = _ENDINGS.get(message.stop_reason or "", Ending.CUT)
         if calls and message.stop_reason == "end_turn":
             ending = Ending.CUT

@@ -26,6 +26,8 @@ _SPECIAL_TOKEN_START = re.compile(r"<(?=\S)|\[(?=/?[A-Z_]{3,}\])")
 
 
 class ChatCompletions(Connection):
+    is_openai = False
+
     @property
     def name(self) -> str:
         return f"local model {self.choice.model}"
@@ -71,8 +73,7 @@ class _Conversation:
         if self._tools:  # Some servers refuse an empty list.
             request["tools"] = self._tools
         body = self._messages.body("messages", request)
-        completion = await self._connection.post("/chat/completions", body, ChatCompletion)
-        return Reply(Ending.OUT_OF_CONTEXT) if completion is None else self._take(completion)
+        return await self._connection.post("/chat/completions", body, ChatCompletion, self._take)
 
     def _take(self, completion: ChatCompletion) -> Reply:
         if not isinstance(completion, ChatCompletion) or not completion.choices:
@@ -83,6 +84,7 @@ class _Conversation:
             usage = Usage(
                 input_tokens=completion.usage.prompt_tokens,
                 cached_tokens=(details and details.cached_tokens) or 0,
+                cache_write_tokens=(details and details.cache_write_tokens) or 0,
                 output_tokens=completion.usage.completion_tokens,
             )
         choice = completion.choices[0]

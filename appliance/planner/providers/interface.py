@@ -2,7 +2,7 @@
 
 import base64
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Protocol
@@ -109,11 +109,22 @@ def unreadable() -> ProviderError:
     return ProviderError("its answer is not this API's: check --base-url", is_passing=False)
 
 
+@contextlib.contextmanager
+def reading_an_answer() -> Iterator[None]:
+    """The SDKs build their types without checking them, so any field may be missing or of another kind."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise unreadable() from None
+
+
 def http_error(status: int, message: str, headers: Mapping[str, str], api_key: str, is_lasting: bool) -> ProviderError:
     # A refusal of the key may quote part of it, and a proxy's error page may quote all of it.
     message = "the API key was refused" if status == 401 else message.replace(api_key, "[API key]")[:400]
     retry_after_s = 0.0
     with contextlib.suppress(ValueError):  # The header may be a date, and our own back-off serves then.
-        retry_after_s = max(0.0, float(headers.get("retry-after", 0)))
-    is_passing = (status in (408, 409, 429) or status >= 500) and not is_lasting
-    return ProviderError(f"HTTP {status}, {message}", is_passing, retry_after_s)
+        retry_after_s = max(0.0, float(headers.get("retry-after-ms", 0)) / 1000 or float(headers.get("retry-after", 0)))
+    # As both SDKs do, go by the server's own word where it gives one.
+    hint = headers.get("x-should-retry")
+    is_passing = hint == "true" or (hint != "false" and (status in (408, 409, 429) or status >= 500))
+    return ProviderError(f"HTTP {status}, {message}", is_passing and not is_lasting, retry_after_s)

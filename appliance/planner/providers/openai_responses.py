@@ -68,8 +68,7 @@ class _Conversation:
         if choice.effort:
             reasoning = {"effort": choice.effort} | ({"summary": "auto"} if with_summary else {})
             request |= {"reasoning": reasoning, "include": ["reasoning.encrypted_content"]}
-        response = await self._connection.post("/responses", self._items.body("input", request), Response)
-        return Reply(Ending.OUT_OF_CONTEXT) if response is None else self._take(response)
+        return await self._connection.post("/responses", self._items.body("input", request), Response, self._take)
 
     def _take(self, response: Response) -> Reply:
         if not isinstance(response, Response) or response.output is None:

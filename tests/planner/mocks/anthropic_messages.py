@@ -135,4 +135,6 @@ class MockAnthropic(MockService):
     def render_error(self, failure):
         kinds = {401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
         kind = kinds.get(failure.status, "api_error" if failure.status >= 500 else "invalid_request_error")
-        return {"type": "error", "error": {"type": kind, "message": failure.message}}
+        is_spend_cap = failure.code == "insufficient_quota"
+        details = {"details": {"error_code": "enforced_spend_limit_reached"}} if is_spend_cap else {}
+        return {"type": "error", "error": {"type": kind, "message": failure.message} | details}

@@ -1,6 +1,7 @@
 """A model service on loopback. It answers from a script, and refuses a request that breaks its provider's rules."""
 
 import base64
+import functools
 import hashlib
 import io
 import itertools
@@ -76,7 +77,12 @@ def require_shape(value, *typed_dicts):
 def require_tool(name, schema):
     require(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name), "bad tool name")
     require(schema.get("type") == "object", "a tool's schema must be an object")
-    jsonschema.Draft202012Validator.check_schema(schema)
+    _require_schema(json.dumps(schema))
+
+
+@functools.cache  # Every request repeats the same tools, and checking them was most of a mock's work.
+def _require_schema(text):
+    jsonschema.Draft202012Validator.check_schema(json.loads(text))
 
 
 def open_picture(media_type, data):
@@ -112,7 +118,7 @@ class MockService:
 
     def __init__(self):
         self.task, self.reviews = [], []
-        self.seen, self.violations = [], []
+        self.seen, self.violations, self.headers = [], [], {}
         self.billed = {"input_tokens": 0, "cached_tokens": 0, "cache_write_tokens": 0, "output_tokens": 0}
         self.context_pictures = None  # More than this many overflow the model's context.
         self._cache = {}
@@ -144,6 +150,7 @@ class MockService:
         return max(chain.values()), cached
 
     def _answer(self, path, headers, data):
+        self.headers = headers
         if path != self.path:
             return Fail(404, "no such path")
         if (key := headers.get("authorization", "").removeprefix("Bearer ")) != API_KEY:
