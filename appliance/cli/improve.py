@@ -11,7 +11,7 @@ import click
 
 from appliance.cli.common import emit, note, printable
 from appliance.cli.pair import state_dir_option
-from appliance.cli.workspace import Target, describe, diff_text, on_a_workspace, verdict
+from appliance.cli.revisions import Target, describe, diff_text, on_a_workspace, verdict
 from appliance.errors import InputError, NavdError
 
 if TYPE_CHECKING:
