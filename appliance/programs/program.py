@@ -2,7 +2,7 @@
 
 import ast
 import contextlib
-import warnings
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
@@ -11,6 +11,13 @@ from appliance.errors import InputError
 
 MOST_BYTES = 100_000  # With its skills. The link and the recording each carry it in one message.
 SHORTEST_S, LONGEST_S = 0.1, 600.0  # The time limits that it may be given.
+
+_GAP = r"[ \t\f]|\\\n"
+_STRING = "|".join(rf"{quote}(?:\\.|(?!{quote})[^\\])*+(?:{quote})?" for quote in ('"""', "'''", '"', "'"))
+_FROM = rf"from\b(?:[\w.]|{_GAP}){{1,200}}?"
+_NAMES = rf"(?:[\w.,*]|{_GAP})*+(?:\((?:#[^\n]*+|[^#)])*+\)?)?"
+# A skill that this misses is left out of the sandbox, so it can fail a program but never get past an approval.
+_LEXEME = re.compile(rf"#[^\n]*|{_STRING}|\b(?P<statement>(?:{_FROM})?\bimport\b{_NAMES})", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -35,17 +42,15 @@ class Program:
 
 
 def _imported_skills(source: str) -> Iterator[str]:
-    # What cannot be parsed imports nothing, and the sandbox will say what is wrong with it.
-    with (
-        warnings.catch_warnings(action="ignore"),
-        contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError),
-    ):
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Import):
-                names = [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                package = ".".join(filter(None, ["skills" if node.level else "", node.module]))
-                names = [f"{package}.{alias.name}" for alias in node.names]
-            else:
-                continue
+    """Only the import statements are parsed, since a whole program would hold up the mission for many ticks."""
+    for statement in {found["statement"] for found in _LEXEME.finditer(source) if found["statement"]}:
+        with contextlib.suppress(SyntaxError, ValueError):  # The sandbox will say what is wrong with it.
+            match ast.parse(statement).body:
+                case [ast.Import(names=aliases)]:
+                    names = [alias.name for alias in aliases]
+                case [ast.ImportFrom(module=module, names=aliases, level=level)]:
+                    package = ".".join(filter(None, ["skills" if level else "", module]))
+                    names = [f"{package}.{alias.name}" for alias in aliases]
+                case _:
+                    continue
             yield from (name.split(".")[1] for name in names if name.startswith("skills."))

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from appliance.planner.navgpt.replies import Go, Stop, Unreadable, read_reply
 
@@ -52,3 +54,10 @@ def test_a_stop(answer, achieved):
 def test_anything_else_is_no_decision(text, why):
     reply = read_reply(text)
     assert isinstance(reply, Unreadable) and why in reply.why
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from([MOVE, "Final Answer: Finished!", "Thought:", "<think>", "\n"]) | st.text(max_size=3)))
+def test_a_move_is_read_only_where_one_is_written(pieces):
+    reply = read_reply("".join(pieces))
+    assert not isinstance(reply, Go) or (MOVE in pieces and reply.place == "c9e8")
