@@ -7,19 +7,20 @@ that serves a planner can approve. What is missing, damaged or of another versio
 import contextlib
 import hashlib
 import json
+import operator
 import re
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from appliance.errors import NavdError
 from appliance.ipc.answers import ApprovalKind, ApprovalState
 from appliance.storage import write_atomically
 
-MOST_UNAPPROVED = 32  # Older requests are forgotten. Approvals never are.
+MOST_UNAPPROVED = 32  # Older requests are forgotten. Approvals never are, except those for one occasion.
 
 _DIGEST = re.compile("[0-9a-f]{64}")
 
@@ -39,6 +40,7 @@ class Proposal(_Stored):
     kind: ApprovalKind
     source: str
     skills: dict[str, str] = {}
+    occasion: str = Field(default="", exclude_if=operator.not_)  # Set, the approval is of one playing and no other.
 
     @cached_property
     def digest(self) -> str:
@@ -89,11 +91,11 @@ def now() -> str:
 
 class Approvals:
     def __init__(self, state_dir: Path) -> None:
-        self._folder = state_dir / "approvals"
+        self.folder = state_dir / "approvals"
 
     def ask(self, request: Request, jpeg: bytes | None) -> None:
         digest = request.proposal.digest
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
         self._forget_the_oldest()
         picture = self._file(digest, "jpg")
         write_atomically(picture, jpeg) if jpeg else picture.unlink(missing_ok=True)
@@ -111,7 +113,7 @@ class Approvals:
 
     def entries(self) -> list[Entry]:
         """Newest first."""
-        found = (self.entry(file.stem) for file in self._folder.glob("*.request"))
+        found = (self.entry(file.stem) for file in self.folder.glob("*.request"))
         return sorted(filter(None, found), key=lambda entry: entry.request.asked_at, reverse=True)
 
     def picture(self, digest: str) -> bytes:
@@ -128,15 +130,19 @@ class Approvals:
                 self._file(digest, "verdict").unlink(missing_ok=True)
             write_atomically(self._file(digest, "verdict"), verdict.model_dump_json().encode(), durable=True)
         except OSError as error:
-            problem = f"The verdict could not be stored in {self._folder}: {error.strerror}."
+            problem = f"The verdict could not be stored in {self.folder}: {error.strerror}."
             raise NavdError(problem, remedy="Check that state_dir is writable and its disk is not full.") from None
 
     def _forget_the_oldest(self) -> None:
-        requests = sorted(self._folder.glob("*.request"), key=lambda file: file.stat().st_mtime_ns, reverse=True)
-        unapproved = [file for file in requests if not ((its := self.verdict(file.stem)) and its.state == "approved")]
-        for file in unapproved[MOST_UNAPPROVED - 1 :]:
+        requests = sorted(self.folder.glob("*.request"), key=lambda file: file.stat().st_mtime_ns, reverse=True)
+        for file in [file for file in requests if not self._is_lasting(file.stem)][MOST_UNAPPROVED - 1 :]:
             for suffix in (".verdict", ".jpg", ".request"):
                 file.with_suffix(suffix).unlink(missing_ok=True)
+
+    def _is_lasting(self, digest: str) -> bool:
+        if not ((verdict := self.verdict(digest)) and verdict.state == "approved"):
+            return False
+        return not ((request := self._read(digest, "request", Request)) and request.proposal.occasion)
 
     def _read(self, digest: str, suffix: str, shape: type[Stored]) -> Stored | None:
         with contextlib.suppress(OSError, ValueError):
@@ -147,4 +153,4 @@ class Approvals:
         """Only a well-formed digest becomes part of a path."""
         if not _DIGEST.fullmatch(digest):
             raise FileNotFoundError
-        return self._folder / f"{digest}.{suffix}"
+        return self.folder / f"{digest}.{suffix}"
