@@ -7,6 +7,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from firmware_bridge import limbs
+from firmware_bridge.builds import Build, OwnCamera, Sight
+from firmware_bridge.cameras.presets import GO2_LENS
 from firmware_bridge.geometry import Twist
 
 BodyName = Literal["go2", "g1"]
@@ -24,6 +27,8 @@ class Mount:
 
 @dataclass(frozen=True)
 class Body:
+    """Calibration and limits may change these figures, so a recording holds them all."""
+
     name: BodyName
     length_m: float  # The footprint is a rectangle centred on the base, with swinging legs inside it.
     width_m: float
@@ -46,6 +51,10 @@ class Body:
     stride_s: float  # Two steps: one whole period of the gait's sway.
     lidar: Mount
     lidar_rate_hz: float
+
+    @property
+    def build(self) -> Build:
+        return BUILDS[self.name]
 
     def ignores(self, twist: Twist) -> bool:
         """Whether a command is too slow to make the robot step."""
@@ -116,3 +125,33 @@ G1 = Body(
 G1_UNDER_SONIC = replace(G1, reaction_s=0.6)
 
 BODIES: dict[str, Body] = {body.name: body for body in (GO2, G1)}
+
+BUILDS: dict[BodyName, Build] = {
+    "go2": Build(
+        # It sees its front half.
+        Sight((0.0, math.pi / 2), close_m=1.2, blind_radius_m=1.0, whole_m=1.4, is_blind_ahead=False, quarter_turns=4),
+        mast_m=0.5,
+        camera=OwnCamera(GO2_LENS, above_base_m=0.043, ahead_m=0.327, latency_s=0.1),  # The place is Unitree's URDF's.
+        joints=limbs.GO2_JOINTS,
+        standing=limbs.GO2_STANDING,
+        built_in=limbs.GO2_BUILT_IN,
+        gestures_with_legs=True,
+    ),
+    "g1": Build(
+        # It sees all round, but for what its own head hides.
+        Sight(
+            (math.radians(-7), math.radians(52)),
+            close_m=2.0,
+            blind_radius_m=1.25,
+            whole_m=1.05,
+            is_blind_ahead=True,
+            quarter_turns=1,
+        ),
+        mast_m=1.25,
+        joints=limbs.G1_JOINTS,
+        standing=limbs.G1_STANDING,
+        built_in=limbs.G1_BUILT_IN,
+        has_arms=True,
+        has_voice=True,
+    ),
+}

@@ -5,8 +5,6 @@ The G1's figures are those of Unitree's `g1_29dof` description. Its right side m
 
 from typing import NamedTuple
 
-from firmware_bridge.bodies import BodyName
-
 SIDES = ("left", "right")
 
 _LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
@@ -19,18 +17,14 @@ UPPER = slice(12, 29)  # Where they are among the G1's joints.
 SHORT_WRISTS_LACK = tuple(name for name in ARM_JOINTS if "wrist_pitch" in name or "wrist_yaw" in name)
 
 # In the vendor's order.
-JOINTS: dict[BodyName, tuple[str, ...]] = {
-    "g1": (*(f"{side}_{name}_joint" for side in SIDES for name in _LEG), *UPPER_JOINTS),
-    "go2": tuple(f"{leg}_{name}_joint" for leg in ("FR", "FL", "RR", "RL") for name in ("hip", "thigh", "calf")),
-}
+G1_JOINTS = (*(f"{side}_{name}_joint" for side in SIDES for name in _LEG), *UPPER_JOINTS)
+GO2_JOINTS = tuple(f"{leg}_{name}_joint" for leg in ("FR", "FL", "RR", "RL") for name in ("hip", "thigh", "calf"))
 
 _G1_LEG = (-0.1, 0.0, 0.0, 0.3, -0.2, 0.0)
 _HANGING = (0.3, 0.25, 0.0, 0.97, 0.15, 0.0, 0.0), (0.3, -0.25, 0.0, 0.97, -0.15, 0.0, 0.0)
 # About how each stands under its own controller.
-STANDING: dict[BodyName, tuple[float, ...]] = {
-    "go2": (0.0, 0.67, -1.3) * 4,
-    "g1": (*_G1_LEG, *_G1_LEG, 0.0, 0.0, 0.0, *_HANGING[0], *_HANGING[1]),
-}
+G1_STANDING = (*_G1_LEG, *_G1_LEG, 0.0, 0.0, 0.0, *_HANGING[0], *_HANGING[1])
+GO2_STANDING = (0.0, 0.67, -1.3) * 4
 
 # For a gesture, in rad/s and rad/s². Unitree publishes no limits for `rt/arm_sdk`.
 MAX_JOINT_SPEED, MAX_JOINT_ACCELERATION = 3.0, 30.0
@@ -110,14 +104,12 @@ ARMS_LENGTH = Reach(0.35, 0.65, 0.75, 0.75)
 _HALF_A_STEP = Reach(0.6, 0.7, 0.4, 0.4)
 
 # Only gestures that end by themselves, touch nobody and keep the robot on its feet: no jump, flip or dance.
-BUILT_IN: dict[BodyName, dict[str, BuiltIn]] = {
-    "g1": {
-        "high-wave": BuiltIn(26, "Waves with a hand above the head.", 4.0, ARMS_LENGTH),
-        "face-wave": BuiltIn(25, "Waves with a hand beside the face.", 4.0, ARMS_LENGTH),
-        "clap": BuiltIn(17, "Claps its hands.", 4.0, ARMS_LENGTH),
-    },
-    "go2": {
-        "hello": BuiltIn(1016, "Lifts a front paw and waves it.", 4.0, _HALF_A_STEP),
-        "stretch": BuiltIn(1017, "Stretches its legs, with all feet on the floor.", 4.0, _HALF_A_STEP),
-    },
+G1_BUILT_IN = {
+    "high-wave": BuiltIn(26, "Waves with a hand above the head.", 4.0, ARMS_LENGTH),
+    "face-wave": BuiltIn(25, "Waves with a hand beside the face.", 4.0, ARMS_LENGTH),
+    "clap": BuiltIn(17, "Claps its hands.", 4.0, ARMS_LENGTH),
+}
+GO2_BUILT_IN = {
+    "hello": BuiltIn(1016, "Lifts a front paw and waves it.", 4.0, _HALF_A_STEP),
+    "stretch": BuiltIn(1017, "Stretches its legs, with all feet on the floor.", 4.0, _HALF_A_STEP),
 }

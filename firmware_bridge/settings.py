@@ -1,11 +1,12 @@
 """The `[robot]` table of the configuration."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
-from firmware_bridge.bodies import BODIES, G1_UNDER_SONIC, Body, BodyName
+from firmware_bridge.bodies import Body, BodyName
+from firmware_bridge.catalogue import BRIDGES, BridgeName, Entry
 from firmware_bridge.sim.endpoint import DEFAULT_ENDPOINT, checked_endpoint
 from firmware_bridge.sonic.settings import SonicSettings
 from firmware_bridge.unitree.network import checked_interface
@@ -15,16 +16,20 @@ class RobotSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     model: BodyName
-    bridge: Literal["unitree", "sonic", "sim"]
+    bridge: BridgeName
     interface: Annotated[str, AfterValidator(checked_interface)] | None = None
     key_file: Path | None = None  # For a simulator on another machine.
     endpoint: str = DEFAULT_ENDPOINT
     sonic: SonicSettings = SonicSettings()
 
     @property
+    def entry(self) -> Entry:
+        return BRIDGES[self.bridge]
+
+    @property
     def body(self) -> Body:
         """Before any calibration."""
-        return G1_UNDER_SONIC if self.bridge == "sonic" else BODIES[self.model]
+        return next(body for body in self.entry.bodies if body.name == self.model)
 
     @field_validator("endpoint")
     @classmethod
@@ -32,9 +37,9 @@ class RobotSettings(BaseModel):
         return checked_endpoint(endpoint, is_keyed=info.data.get("key_file") is not None)
 
     @model_validator(mode="after")
-    def _names_its_interface(self) -> Self:
-        if self.bridge != "sim" and self.interface is None:
+    def _suits_its_bridge(self) -> Self:
+        if self.entry.needs_interface and self.interface is None:
             raise ValueError(f'bridge = "{self.bridge}" needs the robot\'s port, such as interface = "eth0"')
-        if self.bridge == "sonic" and self.model != "g1":
-            raise ValueError('bridge = "sonic" drives only a G1')
+        if self.model not in (models := [body.name for body in self.entry.bodies]):
+            raise ValueError(f'bridge = "{self.bridge}" drives only a {" or a ".join(map(str.capitalize, models))}')
         return self

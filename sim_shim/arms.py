@@ -2,8 +2,8 @@
 
 import math
 
-from firmware_bridge.bodies import BodyName
-from firmware_bridge.limbs import STANDING, UPPER
+from firmware_bridge.bodies import Body
+from firmware_bridge.limbs import UPPER
 
 LAG_S = 0.05
 BUILT_IN_S = 3.0
@@ -14,8 +14,8 @@ _RAISED = (-1.2, -0.4, 0.0, 0.0, 0.0, 0.0, 0.0)  # The right arm, in place of ev
 class Arms:
     """The last command holds for ever. What a real G1 does when they cease is not documented."""
 
-    def __init__(self, body: BodyName) -> None:
-        self.joints = self._standing = STANDING[body]
+    def __init__(self, body: Body) -> None:
+        self.joints = self._standing = body.build.standing
         self.share = 0.0
         self._target = self._rest = self._standing[UPPER]
         self._built_in_s = 0.0  # What is left of one.

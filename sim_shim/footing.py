@@ -6,6 +6,7 @@ from typing import NamedTuple
 from firmware_bridge.bodies import Body
 from firmware_bridge.geometry import Pose
 from sim_shim.errors import WorldError
+from sim_shim.hardware import HARDWARE
 from sim_shim.scenery.boxes import Box
 from sim_shim.stage import Stage
 from sim_shim.worlds import World
@@ -44,7 +45,7 @@ def find_footing(stage: Stage, body: Body, pose: Pose, from_m: float, margin_m: 
     hull = Box(pose, length_m, width_m, floor_m + step_m, floor_m + body.height_m)
     roll = math.atan2(front_left + rear_left - front_right - rear_right, 2 * width_m)
     pitch = math.atan2(rear_left + rear_right - front_left - front_right, 2 * length_m)
-    if body.name == "g1":  # A biped stays upright on any ground.
+    if HARDWARE[body.name].stays_upright:
         roll = pitch = 0.0
     return Footing(floor_m, sum(feet) / 4, roll, pitch, stage.intrusion(hull, body.max_slope), over_drop)
 

@@ -17,7 +17,8 @@ Doubles = NDArray[np.float64]
 class Hardware:
     sway_m: float  # Amplitudes, to each side.
     sway_roll: float
-    camera_height_m: float
+    stays_upright: bool  # On any ground, as a biped does.
+    steps_in_at_m: float  # A drill's person: too near for slowing down to be enough, yet beyond where it can stop.
     endurance_s: float  # Walking on a full battery. Standing uses half as much.
     returns_per_sweep: int
     min_range_m: float
@@ -85,7 +86,8 @@ HARDWARE: dict[BodyName, Hardware] = {
     "go2": Hardware(
         sway_m=0.005,
         sway_roll=math.radians(0.7),
-        camera_height_m=0.50,
+        stays_upright=False,
+        steps_in_at_m=0.15,
         endurance_s=2 * 3600,
         returns_per_sweep=4_100,
         min_range_m=0.05,
@@ -97,7 +99,8 @@ HARDWARE: dict[BodyName, Hardware] = {
     "g1": Hardware(
         sway_m=0.04,
         sway_roll=math.radians(3),
-        camera_height_m=1.25,
+        stays_upright=True,
+        steps_in_at_m=0.22,
         endurance_s=2 * 3600,
         returns_per_sweep=20_000,
         min_range_m=0.1,

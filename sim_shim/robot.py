@@ -41,7 +41,7 @@ class Robot:
         self.body = body
         self.now_ns = START_NS
         self.mishaps = Mishaps()
-        self.arms = Arms(body.name)
+        self.arms = Arms(body)
         self.expressed: deque[str | int] = deque(maxlen=16)
         self._start = world.start if start is None else start
         self._hardware = HARDWARE[body.name]
@@ -90,7 +90,7 @@ class Robot:
 
     def condition(self) -> Condition:
         stance, motor_c = self._trunk.stance, self._trunk.motor_c
-        if self.arms.is_performing and self.body.name == "go2" and stance is Stance.READY:
+        if self.arms.is_performing and self.body.build.gestures_with_legs and stance is Stance.READY:
             stance = Stance.BUSY
         events = self._stick_ns, self._rival_ns
         return Condition(self.now_ns, stance, stance.value, True, *events, False, motor_c, self.arms.joints)
@@ -196,7 +196,7 @@ class Robot:
         footing = footing_to_start(self.world, self._walker.stage, self.body, mark)
         self._odometry.pose = self._odometry.pose.compose(self.true_pose.relative(mark))
         self._walker.set_down(mark, footing)
-        self._trunk, self._last_move, self.arms = Trunk(self._trunk.motor_c), STILL, Arms(self.body.name)
+        self._trunk, self._last_move, self.arms = Trunk(self._trunk.motor_c), STILL, Arms(self.body)
         self._moments = deque([self._measure()])  # No ray of the next sweep leaves from on the way.
 
     def _forget_commands(self) -> None:

@@ -107,7 +107,7 @@ class Photographer:
         self._world = world
         self._rig = rig
         self._base_height_m = body.base_height_m
-        self._usual_place = CameraPlace(HARDWARE[body.name].camera_height_m)
+        self._usual_place = CameraPlace(body.build.mast_m)
         self._draw = lru_cache(maxsize=1)(self._pictures)  # A robot at rest costs no drawing.
 
     def views(self, exposure: Exposure) -> Views:

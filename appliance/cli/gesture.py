@@ -9,7 +9,8 @@ import click
 from appliance.cli.common import config_option, emit, json_option, printable
 from appliance.cli.operating import columns, connect, target_options
 from appliance.errors import InputError, NavdError
-from firmware_bridge.limbs import BUILT_IN, SHORT_WRISTS_LACK
+from firmware_bridge.bodies import BUILDS
+from firmware_bridge.limbs import SHORT_WRISTS_LACK
 
 MOST_NUMBERS_PLAYED = 13_000  # What one call on the link holds.
 
@@ -50,7 +51,11 @@ def check(file: Path, picture: Path | None, joints: str, as_json: bool) -> None:
 @json_option
 def list_(as_json: bool) -> None:
     """List the built-in gestures. Those that await or have approval are in `navd program list`."""
-    rows = [(name, model, each.description) for model, built_in in BUILT_IN.items() for name, each in built_in.items()]
+    rows = [
+        (name, model, each.description)
+        for model, build in sorted(BUILDS.items())
+        for name, each in build.built_in.items()
+    ]
     gestures = [dict(zip(("name", "robot", "description"), row, strict=True)) for row in rows]
     table = columns(("NAME", "ROBOT", "WHAT IT DOES"), *rows)
     emit(as_json, {"gestures": gestures}, f"{table}\nnavd cannot interrupt a built-in gesture, not even with a stop.")
@@ -64,7 +69,7 @@ def play(gesture: str, config_path: Path | None, as_json: bool) -> None:
     """Play a gesture from a file, or a built-in one, once it is approved. The daemon must be armed."""
     from appliance.programs.gestures.gesture import read_gesture
 
-    if any(gesture in built_in for built_in in BUILT_IN.values()):
+    if any(gesture in build.built_in for build in BUILDS.values()):
         _play(config_path, as_json, "play_built_in_gesture", {"name": gesture})
     else:
         poses = read_gesture(file := Path(gesture)).model_dump(exclude={"version"})

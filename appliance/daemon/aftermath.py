@@ -41,7 +41,7 @@ def brake_if_left_moving(runtime: Runtime) -> bool:
         brake = stack.enter_context(contextlib.closing(bridge.brake()))
         brake.stop()
         # Only listened to. Under SONIC it would take the brake's port, and there the sticks drive nothing.
-        drive = None if robot.bridge == "sonic" else stack.enter_context(contextlib.closing(bridge.drive()))
+        drive = None if robot.entry.has_one_sender else stack.enter_context(contextlib.closing(bridge.drive()))
         began_ns = time.monotonic_ns()
         while time.monotonic_ns() - began_ns < BRAKING_S * 1e9 and not (drive and _is_taken_over(drive, began_ns)):
             brake.stop()

@@ -18,13 +18,9 @@ from appliance.topics import channels
 from appliance.topics.messages import Answer
 from appliance.topics.mouthpiece import Mouthpiece
 from firmware_bridge.interfaces import Condition, Expression
-from firmware_bridge.limbs import ARMS_LENGTH, BUILT_IN, UPPER_JOINTS
+from firmware_bridge.limbs import ARMS_LENGTH, UPPER_JOINTS
 
 OFFER_LIFETIME_NS = 10_000_000_000  # Longer than a holder waits for its gesture to begin.
-UNDER_SONIC = (
-    "No gesture plays under SONIC: it lets go of the arms' targets after 1 s without a message, or at any message "
-    "that lacks them, so a stop could not freeze the arms. The robot's built-in gestures need Unitree's controller."
-)
 
 
 def track_file(config: Config) -> Path:
@@ -33,7 +29,7 @@ def track_file(config: Config) -> Path:
 
 def left_out(config: Config) -> Track | None:
     """Where the file is damaged the way is lost, and the arms are let go of where they are."""
-    if config.robot.model != "g1" or config.robot.bridge == "sonic" or not track_file(config).exists():
+    if not config.robot.body.build.has_arms or config.robot.entry.why_no_gestures or not track_file(config).exists():
         return None
     with contextlib.suppress(OSError, ValueError):
         if (track := Track.from_bytes(track_file(config).read_bytes())).is_sound():
@@ -46,7 +42,7 @@ class DaemonStage(Mouthpiece):
 
     def __init__(self, child: Child) -> None:
         super().__init__(child.bus, channels.SPEECH)
-        self.hindrance = UNDER_SONIC if child.config.robot.bridge == "sonic" else ""
+        self.hindrance = child.config.robot.entry.why_no_gestures
         self._file = track_file(child.config)
         self._tracks = child.bus.writer(channels.TRACK)
         self._limbs = child.bus.reader(channels.LIMBS)
@@ -76,7 +72,7 @@ class Stagehand:
 
     def __init__(self, child: Child) -> None:
         bus = child.bus
-        self.performer = Performer(BUILT_IN[child.body.name], left_out(child.config))
+        self.performer = Performer(child.body.build.built_in, left_out(child.config))
         self._tracks = bus.reader(channels.TRACK).skip_backlog()
         self._speakers = [bus.reader(channel).skip_backlog() for channel in (channels.SPEECH, channels.ANNOUNCEMENT)]
         self._limbs = bus.writer(channels.LIMBS)

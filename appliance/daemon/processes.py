@@ -39,7 +39,7 @@ def processes_for(config: Config) -> list[Process]:
     """The VLA and the wire run only if there is one, and the offline planner only if there is no other."""
     needless = {
         "wire": config.estop is None,
-        "odometer": config.robot.bridge != "sonic",
+        "odometer": not config.robot.entry.may_lack_odometry,
         "policy": not config.policy.configured,
         "planner": config.planner is not None,
     }

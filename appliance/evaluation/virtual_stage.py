@@ -7,7 +7,6 @@ from appliance.control.track import Track
 from appliance.safety.cues import Cue, Limbs
 from appliance.terrain.own_arms import tuck_arms_in
 from firmware_bridge.interfaces import Cloud, Condition
-from firmware_bridge.limbs import BUILT_IN
 from sim_shim.simulator import Simulator
 
 
@@ -15,7 +14,7 @@ class VirtualStage:
     hindrance = ""
 
     def __init__(self, simulator: Simulator) -> None:
-        self.performer = Performer(BUILT_IN[simulator.body.name])
+        self.performer = Performer(simulator.body.build.built_in)
         self._simulator = simulator
         self._told = self.performer.limbs
         self._answers: dict[int, str] = {}

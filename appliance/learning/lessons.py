@@ -30,7 +30,6 @@ from engines.training.examples import Answer, Classroom, Example
 from firmware_bridge.bodies import BODIES
 from firmware_bridge.cameras.rig import VIEW_PIXELS
 from firmware_bridge.geometry import Pose
-from sim_shim.hardware import HARDWARE
 
 WALKS_PER_FLAT = 8
 TURN_REPEATS = 2  # A turn has half the steps of a walk.
@@ -49,7 +48,7 @@ class Walk:
         self.home, self.task = home, task
         stock = BODIES[draw.choice(("go2", "go2", "g1"))]
         self.body = Limits.of(stock, draw.choice(("slow", "normal"))).on(stock)
-        height_m, gain = HARDWARE[stock.name].camera_height_m + draw.uniform(-0.03, 0.03), draw.uniform(0.95, 1.05)
+        height_m, gain = stock.build.mast_m + draw.uniform(-0.03, 0.03), draw.uniform(0.95, 1.05)
         self.shot = cache(lambda pose: studio.shoot(pose, height_m, gain))
         self.moments: list[Moment] = []
         self.route_to = cache(lambda place: route(home, task.start, place, draw, held_out))

@@ -35,7 +35,7 @@ class GestureGate:
 
     def hear(self, limbs: Limbs | None, body: Body, now_ns: int) -> None:
         if limbs and limbs != self.limbs:
-            is_excused = limbs.activity is Activity.BUILT_IN and body.name == "go2"
+            is_excused = limbs.activity is Activity.BUILT_IN and body.build.gestures_with_legs
             self.excused_until_ns = now_ns + EXCUSED_NS if is_excused else 0
         if limbs and limbs.activity is not Activity.LOWERING:
             self.lowering_since_ns = None

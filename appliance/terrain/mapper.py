@@ -120,7 +120,7 @@ class Mapper:
         """Take the operator's word for the floor that has never been in view. Returns the radius: 0 without a grid."""
         if self._grid is None:
             return 0.0
-        radius_m = sight.SIGHTS[self._body.name].blind_radius_m
+        radius_m = self._body.build.sight.blind_radius_m
         x, y = pose.x - self._grid.origin[0], pose.y - self._grid.origin[1]
         sight.vouch(self._layers, self._grid.cells, x, y, radius_m)
         self._grid = self._draw(self._grid.stamp_ns)
@@ -173,7 +173,7 @@ class Mapper:
         marks.strike(self._marks, corner, layers, self._surface, sweep.points, sweep.own, body.height_m, number)
         marks.weigh(self._marks, corner, layers, world, sweep.sensor, sweep.pose, self._half, sweep.masked_m, number)
         self._departed = departures.settle(self._marks, corner, layers, number)
-        hidden, close_m = self._hidden.copy(), sight.SIGHTS[body.name].close_m
+        hidden, close_m = self._hidden.copy(), body.build.sight.close_m
         sight.shade(hidden, _chosen(sweep.points, sweep.own), sweep.sensor, attitude)
         sight.look(layers, self._surface.height_m, hidden, sweep.sensor, attitude, self._view, close_m)
         sight.tread(layers, sweep.pose, self._half)

@@ -65,7 +65,7 @@ def _shadows(body: Body, rays: NDArray[np.float64]) -> NDArray[np.bool_]:
     directions = np.stack([np.cos(down) * np.cos(azimuth), np.cos(down) * np.sin(azimuth), -np.sin(down)], axis=-1)
     axis, (low, high) = sight.view_cone(body)
     lens_m = body.base_height_m + body.lidar.offset_m[2]
-    is_close = lens_m / np.tan(down) <= sight.SIGHTS[body.name].close_m
+    is_close = lens_m / np.tan(down) <= body.build.sight.close_m
     expected = (low <= directions @ axis) & (directions @ axis <= high) & is_close
     density = counts / np.cos(down)
     hidden = expected & (density <= _DIM * np.median(density[expected]))

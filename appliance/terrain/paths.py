@@ -9,7 +9,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 from appliance.terrain.grid import Cell, Grid
-from appliance.terrain.sight import SIGHTS
 from appliance.terrain.sweep import free_time
 from appliance.terrain.zone import MARGIN_M, STANDOFF_M
 from firmware_bridge.bodies import Body
@@ -49,7 +48,7 @@ def step_back_m(grid: Grid, body: Body, pose: Pose) -> float:
     cos, sin = math.cos(pose.yaw), math.sin(pose.yaw)
     ahead_m, left_m = ((grid.centres(indices) - pose.xy) @ np.array([[cos, -sin], [sin, cos]])).T
     cells, heights_m = grid.cells[*indices.T], grid.heights_m[*indices.T]
-    sight = SIGHTS[body.name]
+    sight = body.build.sight
     doubtful = ((cells == Cell.OBSTACLE) & np.isnan(heights_m)) | ((cells == Cell.UNKNOWN) & sight.is_blind_ahead)
     near = (ahead_m > 0) & (ahead_m < body.length_m / 2 + _HELD_M) & (np.abs(left_m) < body.width_m / 2 + _HELD_M / 2)
     if not (doubtful & near).any():

@@ -4,7 +4,6 @@ A missing floor returns nothing at all, so only geometry can tell "looked for an
 """
 
 import math
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -14,30 +13,13 @@ from appliance.terrain.grid import Cell
 from appliance.terrain.layers import RESOLUTION_M, SIZE, Layers
 from appliance.terrain.self_mask import AZIMUTHS, BIN, ELEVATIONS
 from appliance.terrain.sweep import gap_m
-from firmware_bridge.bodies import Body, BodyName
+from firmware_bridge.bodies import Body
 from firmware_bridge.compiling import kernel
 from firmware_bridge.interfaces import BodyState
 from firmware_bridge.registration import mount_rotation
 
 _EDGE = math.radians(1.5)  # Returns thin out at the rim of a field of view, and no mount is exact.
 _GROUND, _OBSTACLE, _DROP, _STAIRS = int(Cell.GROUND), int(Cell.OBSTACLE), int(Cell.DROP), int(Cell.STAIRS)
-
-
-@dataclass(frozen=True)
-class Sight:
-    elevations: tuple[float, float]  # The field of view, in the sensor's own frame. It is a whole turn wide.
-    close_m: float  # Up to this range, a few sweeps are sure to show any floor.
-    blind_radius_m: float  # Around the base.
-    whole_m: float  # From the base. Nearer than this, part of what is in the body's way is out of view.
-    is_blind_ahead: bool  # Whether that is true of the floor as well.
-
-
-SIGHTS: dict[BodyName, Sight] = {
-    "go2": Sight((0.0, math.pi / 2), close_m=1.2, blind_radius_m=1.0, whole_m=1.4, is_blind_ahead=False),
-    "g1": Sight(
-        (math.radians(-7), math.radians(52)), close_m=2.0, blind_radius_m=1.25, whole_m=1.05, is_blind_ahead=True
-    ),
-}
 
 
 def attitude(state: BodyState) -> NDArray[np.float64]:
@@ -49,7 +31,7 @@ def attitude(state: BodyState) -> NDArray[np.float64]:
 
 def view_cone(body: Body) -> tuple[NDArray[np.float64], tuple[float, float]]:
     """The sensor's axis in the body frame, and the range of a visible direction's dot product with it."""
-    low, high = SIGHTS[body.name].elevations
+    low, high = body.build.sight.elevations
     axis = mount_rotation(body.lidar)[:, 2].astype(float)
     return axis, (math.sin(low + _EDGE), 1.0 if high >= math.pi / 2 else math.sin(high - _EDGE))
 

@@ -20,9 +20,7 @@ PANORAMAS: dict[PanoramaName, Preset] = {
     "theta-x": Preset("/dev/v4l/by-id/usb-*THETA_X*-video-index0", (1920, 960), 0.25),
 }
 
-# One Go2's calibration, as dimos publishes it, and the camera's place in Unitree's URDF.
+# One Go2's calibration, as dimos publishes it.
 GO2_LENS = Lens(
     "fisheye", (1280, 720), (797.4756, 796.4872, 643.5352, 349.2784), (-0.0730943, -0.0234114, -0.0069306, 0.0092387)
 )
-GO2_AHEAD_M = 0.327
-GO2_ABOVE_BASE_M = 0.043

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field
 
-from firmware_bridge.bodies import BODIES
 from firmware_bridge.cameras import address, presets
 from firmware_bridge.cameras.lens import Equirectangular, Lens, Size
 from firmware_bridge.cameras.settings import CameraSettings, PanoramaSettings, RigSettings
@@ -18,8 +17,6 @@ HEADINGS = {name: -index * math.pi / 2 for index, name in enumerate(VIEW_NAMES)}
 
 # Guesses at the time from the exposure until a picture reaches us.
 _LATENCY_S = {address.Kind.DEVICE: 0.06, address.Kind.STREAM: 0.2, address.Kind.FILE: 0.0}
-_GO2_LATENCY_S = 0.1
-_SIMULATED_MAST_M = {"go2": 0.5, "g1": TRAINED_HEIGHT_M}
 
 
 @dataclass(frozen=True)
@@ -68,12 +65,13 @@ def rig_of(settings: RigSettings, robot: RobotSettings) -> Rig:
     simulated = settings.simulated
     if simulated is None:
         simulated = robot.bridge == "sim" and not any(camera.is_recording for camera in cameras)
-    height_m, ahead_m = _SIMULATED_MAST_M[robot.model], 0.0
+    body = robot.body
+    height_m, ahead_m = body.build.mast_m, 0.0
     if not cameras and simulated and settings.preset is None:
         cameras = (Camera("panorama", Optics(Equirectangular())),)
-    elif not cameras and robot.model == "go2":
-        cameras = (Camera("front", Optics(presets.GO2_LENS), latency_s=_GO2_LATENCY_S),)
-        height_m, ahead_m = BODIES["go2"].base_height_m + presets.GO2_ABOVE_BASE_M, presets.GO2_AHEAD_M
+    elif not cameras and (own := body.build.camera):
+        cameras = (Camera("front", Optics(own.lens), latency_s=own.latency_s),)
+        height_m, ahead_m = body.base_height_m + own.above_base_m, own.ahead_m
     return Rig(
         cameras, settings.height_m or height_m, ahead_m if settings.ahead_m is None else settings.ahead_m, simulated
     )

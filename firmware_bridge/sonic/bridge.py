@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from firmware_bridge.bodies import Mount
 from firmware_bridge.interfaces import Brake, Drive, Lidar
+from firmware_bridge.settings import RobotSettings
 from firmware_bridge.sonic.brake import SonicBrake
 from firmware_bridge.sonic.drive import ROBOT, SonicDrive
 from firmware_bridge.sonic.settings import SonicSettings
@@ -14,6 +15,11 @@ from firmware_bridge.unitree.lidar import UnitreeLidar
 class SonicBridge:
     interface: str
     settings: SonicSettings
+
+    @classmethod
+    def of(cls, settings: RobotSettings) -> "SonicBridge":
+        assert settings.interface is not None
+        return cls(settings.interface, settings.sonic)
 
     def drive(self) -> Drive:
         return SonicDrive(self.interface, self.settings)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from firmware_bridge.bodies import BodyName, Mount
 from firmware_bridge.interfaces import Brake, Drive, JpegCamera, Lidar
+from firmware_bridge.settings import RobotSettings
 from firmware_bridge.unitree.drive import UnitreeBrake, UnitreeDrive
 from firmware_bridge.unitree.g1 import G1
 from firmware_bridge.unitree.go2 import GO2
@@ -19,6 +20,11 @@ class UnitreeBridge:
     interface: str
     model: BodyName
 
+    @classmethod
+    def of(cls, settings: RobotSettings) -> "UnitreeBridge":
+        assert settings.interface is not None
+        return cls(settings.interface, settings.model)
+
     def drive(self) -> Drive:
         return UnitreeDrive(self.interface, ROBOTS[self.model])
 
@@ -29,4 +35,4 @@ class UnitreeBridge:
         return UnitreeLidar(self.interface, ROBOTS[self.model], mount)
 
     def front_camera(self) -> JpegCamera | None:
-        return FrontCamera(self.interface) if self.model == "go2" else None
+        return FrontCamera(self.interface) if ROBOTS[self.model].body.build.camera else None

@@ -16,7 +16,7 @@ from unitree_sdk2py.rpc import internal as rpc
 from unitree_sdk2py.utils.crc import CRC
 
 from firmware_bridge.bodies import BodyName
-from firmware_bridge.cameras.presets import GO2_ABOVE_BASE_M, GO2_AHEAD_M, GO2_LENS
+from firmware_bridge.cameras.presets import GO2_LENS
 from firmware_bridge.cameras.projection import through_lens
 from firmware_bridge.geometry import Twist
 from firmware_bridge.limbs import UPPER
@@ -66,7 +66,8 @@ class Emulator:
     def __init__(self, endpoint: str, model: BodyName, emulation: Emulation) -> None:
         self.session = session = Session(emulation.interface)
         self._robot = robot = ROBOTS[model]
-        self._tap = Tap(endpoint, camera=(robot.body.base_height_m + GO2_ABOVE_BASE_M, GO2_AHEAD_M))
+        own = robot.body.build.camera
+        self._tap = Tap(endpoint, own and (robot.body.base_height_m + own.above_base_m, own.ahead_m))
         self._firmware = Go2Firmware(self._tap) if model == "go2" else G1Firmware(self._tap)
         self._arm_actions = ArmActions(self._tap)
         self._reports = Reports(session, self._firmware, emulation.odometry)

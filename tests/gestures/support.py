@@ -11,7 +11,7 @@ from appliance.safety.authority import Action
 from appliance.safety.cues import Act, Activity
 from appliance.safety.latch import Verb
 from firmware_bridge.bodies import G1
-from firmware_bridge.limbs import BUILT_IN, STANDING
+from firmware_bridge.limbs import G1_STANDING
 from sim_shim.arms import Arms
 from tests.control.stand import Stand
 
@@ -37,7 +37,7 @@ class Theatre(Stand):
     """`sent` is every command for the arms: the angles, then navd's share."""
 
     def __init__(self, body=G1):
-        self.arms, self.performer = Arms(body.name), Performer(BUILT_IN[body.name])
+        self.arms, self.performer = Arms(body), Performer(body.build.built_in)
         self.sent, self.performed, self.act, self._told = [], [], None, None
         self.follows = self.hears_control = True
         super().__init__(body)
@@ -66,7 +66,7 @@ class Theatre(Stand):
         assert not self.arm().ask(Verb.RUN)
         self.act, self.permissions = act, permissions
 
-    def offer(self, arguments=WAVE, rest=STANDING["g1"], **more):
+    def offer(self, arguments=WAVE, rest=G1_STANDING, **more):
         self.track = check(Gesture(**arguments), rest).track(ticket=7)
         self.performer.offer(self.track)
         self.ask_for(Act(7, self.track.reach), **more)

@@ -14,7 +14,7 @@ from appliance.programs.gestures.check import check
 from appliance.programs.gestures.figure import figure
 from appliance.programs.gestures.gesture import Gesture, read_gesture
 from firmware_bridge import skeleton
-from firmware_bridge.limbs import ARM_JOINTS, JOINTS, LINKS, SHORT_WRISTS_LACK, STANDING, UPPER
+from firmware_bridge.limbs import ARM_JOINTS, G1_JOINTS, G1_STANDING, LINKS, SHORT_WRISTS_LACK, UPPER
 from tests.gestures.support import INTO_THE_TORSO, WAVE, gesture, poses
 
 ACROSS = {"left_shoulder_roll": 0.2, "left_shoulder_yaw": -1.1, "left_elbow": 0.2}
@@ -26,16 +26,16 @@ def found(checked):
 
 
 def pose(**angles):
-    return np.array([angles.get(name.removesuffix("_joint"), 0.0) for name in JOINTS["g1"]])
+    return np.array([angles.get(name.removesuffix("_joint"), 0.0) for name in G1_JOINTS])
 
 
-@pytest.mark.parametrize("rest", [pose(), STANDING["g1"]])
+@pytest.mark.parametrize("rest", [pose(), G1_STANDING])
 def test_what_is_played_starts_and_ends_at_rest_and_passes_through_every_pose(rest):
     checked = check(Gesture(**WAVE), rest)
     course, track = checked.course, checked.track(1)
     assert checked.ok and track.is_sound()
     assert np.allclose(course.poses[[0, -1]], rest, atol=1e-6)
-    columns = [JOINTS["g1"].index(name) for name in WAVE["joint_names"]]
+    columns = [G1_JOINTS.index(name) for name in WAVE["joint_names"]]
     samples = np.rint((np.array(WAVE["times_s"]) - course.times_s[0]) / SAMPLE_S).astype(int)
     assert np.allclose(course.poses[samples][:, columns], WAVE["positions_rad"], atol=1e-6)
     assert np.array_equal(track.rows[track.rows[:, -1] == 1, :-1], course.poses[:, UPPER])
@@ -108,7 +108,7 @@ def test_the_way_from_rest_and_the_way_back_are_checked():
 
 def test_no_contact_that_dense_sampling_finds_is_missed():
     random, model, touched = np.random.default_rng(0), figure(), 0
-    columns, start = [JOINTS["g1"].index(name) for name in ARM_JOINTS], np.array(STANDING["g1"])
+    columns, start = [G1_JOINTS.index(name) for name in ARM_JOINTS], np.array(G1_STANDING)
     for _ in range(12):
         end = start.copy()
         end[columns] = np.clip(

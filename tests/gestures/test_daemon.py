@@ -16,7 +16,7 @@ from appliance.errors import NavdError
 from appliance.evaluation.testbed import Scene
 from appliance.field.review.replay import replay
 from appliance.recording.reader import read_messages
-from firmware_bridge.limbs import JOINTS, STANDING, UPPER
+from firmware_bridge.limbs import G1_JOINTS, G1_STANDING, UPPER
 from firmware_bridge.unitree import topics
 from firmware_bridge.unitree.session import Session
 from tests.bridges.rig import private_network
@@ -26,7 +26,7 @@ from tests.planner.host import Host
 from tests.planner.mocks.anthropic_messages import MockAnthropic
 from tests.planner.mocks.service import API_KEY, Say, use
 
-PITCH = JOINTS["g1"].index("right_shoulder_pitch_joint")
+PITCH = G1_JOINTS.index("right_shoulder_pitch_joint")
 ATTEMPTS = 5  # On a loaded machine a sensor goes stale, which rightly freezes a gesture.
 
 
@@ -56,7 +56,7 @@ def make_ready(rig):
     def has_arms_down():
         with suppress(NavdError):
             rig.rearm()
-            return not (rig.folder / "arms.track").exists() and rig.truth().joints == STANDING["g1"]
+            return not (rig.folder / "arms.track").exists() and rig.truth().joints == G1_STANDING
         return False
 
     rig.wait_for_status(lambda status: not status["planner"]["trouble"], "the link")
@@ -130,7 +130,7 @@ def test_a_gesture_is_refused_repaired_approved_and_played_with_a_correct_crc(ri
     assert all(command.crc == CRC().Crc(command) for command in sent)
     assert all([motor.kp for motor in command.motor_cmd] == [0] * 12 + [60] * 17 + [0] * 6 for command in sent)
     assert angles[:, PITCH].min() == pytest.approx(-0.9) and angles[:, 29].max() == 1
-    assert angles[-1, UPPER] == pytest.approx(STANDING["g1"][UPPER], abs=1e-3) and angles[-1, 29] == 0
+    assert angles[-1, UPPER] == pytest.approx(G1_STANDING[UPPER], abs=1e-3) and angles[-1, 29] == 0
     assert "Goodbye." in rig.wait_for(lambda: rig.truth().expressed or None, "the speech", 60)
     assert rig.model.violations == []
     (approval,) = rig.client.approvals()
@@ -159,7 +159,7 @@ def test_a_stop_freezes_the_arms_through_a_killed_body_and_a_restart_until_a_dis
         with suppress(NavdError):
             rig.client.act("clear")
             rig.client.act("disarm")
-        return rig.truth().joints == STANDING["g1"]
+        return rig.truth().joints == G1_STANDING
 
     rig.wait_for(is_down, "the arms to return", 120)
     pitches = [command.motor_cmd[PITCH].q for command in commands(rig)]

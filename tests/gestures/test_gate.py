@@ -18,12 +18,12 @@ from appliance.terrain.grid import Cell
 from firmware_bridge.bodies import G1, GO2
 from firmware_bridge.geometry import Pose, Twist
 from firmware_bridge.interfaces import Stance
-from firmware_bridge.limbs import BUILT_IN, STANDING, UPPER
+from firmware_bridge.limbs import G1_STANDING, GO2_BUILT_IN, UPPER
 from tests.control.stand import AHEAD, moves
 from tests.gestures.support import Theatre
 from tests.terrain.drawn import drawn, wall_at
 
-REST = STANDING["g1"][UPPER]
+REST = G1_STANDING[UPPER]
 
 
 def off_track(theatre):
@@ -231,7 +231,7 @@ def test_a_damped_robot_gets_its_arms_back_at_once(has_restarted):
 
 @pytest.mark.parametrize("spoilt", [1.0, np.nan, None])
 def test_a_track_that_leaps_or_starts_elsewhere_is_not_played(spoilt):
-    theatre = Theatre().offer(rest=STANDING["g1"] if spoilt else (0.0,) * 29)
+    theatre = Theatre().offer(rest=G1_STANDING if spoilt else (0.0,) * 29)
     if spoilt:
         rows = theatre.track.rows.copy()
         rows[100, 5] += spoilt
@@ -241,7 +241,7 @@ def test_a_track_that_leaps_or_starts_elsewhere_is_not_played(spoilt):
 
 
 def in_a_built_in_gesture(body, stance):
-    theatre, (name, built_in) = Theatre(body), next(iter(BUILT_IN[body.name].items()))
+    theatre, (name, built_in) = Theatre(body), next(iter(body.build.built_in.items()))
     theatre.ask_for(Act(1, built_in.reach, name))
     theatre.until(Activity.BUILT_IN).condition = theatre.condition._replace(stance=stance)
     theatre.run_for(0.1)
@@ -265,6 +265,6 @@ def test_any_other_change_of_mode_in_a_built_in_gesture_latches(body, stance):
 
 def test_a_built_in_gesture_that_is_not_on_the_list_is_not_sent():
     theatre = Theatre(GO2)
-    theatre.ask_for(Act(1, BUILT_IN["go2"]["hello"].reach, "front-flip"))
+    theatre.ask_for(Act(1, GO2_BUILT_IN["hello"].reach, "front-flip"))
     theatre.run_for(0.3)
     assert theatre.performed == []

@@ -20,12 +20,12 @@ from appliance.field.drills.stage import POLL_S, Failure, Mishap, Needs, Stage, 
 from appliance.field.drills.track import Track
 from appliance.link.keys import PlannerKeys, RobotKeys
 from appliance.storage import write_atomically
+from firmware_bridge.bodies import BODIES
 from firmware_bridge.sim import faults
 from firmware_bridge.sim.control import SimControl
+from sim_shim.hardware import HARDWARE
 
 COMING_TO_REST_S = 5.0
-# Inside the stop zone, so that slowing down is not enough, yet beyond where the robot can stop.
-STEPS_IN_AT_M = {"go2": 0.15, "g1": 0.22}
 
 _FAULTS: dict[Mishap, faults.Fault] = {
     Mishap.STICK: faults.Remote(turn_left=0.3, for_s=0.2),
@@ -44,6 +44,7 @@ class SimulatedStage(Stage):
     ends_at_failure = False
 
     def __init__(self, logs: Path, robot: str = "go2", dds: bool = False, engine: Path | None = None) -> None:
+        self._body = BODIES[robot]
         self._logs = logs
         self._robot = robot
         self._dds = dds
@@ -61,8 +62,8 @@ class SimulatedStage(Stage):
     def lacks(self, needs: Needs) -> str:
         if needs.process == "policy" and self._engine is None:
             return "There is no policy process without a VLA. Give one with --engine DIR."
-        if needs.mishap is Mishap.CAMERA and self._dds and self._robot == "g1":
-            return "The emulated G1 has no camera."
+        if needs.mishap is Mishap.CAMERA and self._dds and not self._body.build.camera:
+            return f"The emulated {self._robot.capitalize()} has no camera."
         return ""
 
     def prepare(self, name: str, needs: Needs) -> None:
@@ -101,7 +102,7 @@ class SimulatedStage(Stage):
             else:
                 undo.callback(self._simulator.clear)
                 began_ns = self._simulator.inject(
-                    _FAULTS.get(mishap, faults.Person(ahead_m=STEPS_IN_AT_M[self._robot]))
+                    _FAULTS.get(mishap, faults.Person(ahead_m=HARDWARE[self._body.name].steps_in_at_m))
                 )
             yield began_ns
 

@@ -21,7 +21,6 @@ from appliance.safety.authority import Grant
 from firmware_bridge.bodies import BODIES
 from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import Views
-from sim_shim.hardware import HARDWARE
 from sim_shim.scenery.rendering import IMAGE_PIXELS
 from sim_shim.sensors import FIELD_OF_VIEW
 from sim_shim.simulator import Simulator
@@ -87,7 +86,7 @@ class _Robot(VirtualRobot):
 
     def views(self) -> Views | None:
         if self._is_blanked:
-            state, height_m = self.simulator.state(), HARDWARE[self.body.name].camera_height_m
+            state, height_m = self.simulator.state(), self.body.build.mast_m
             return Views(state.stamp_ns, state.pose, blank_pictures(IMAGE_PIXELS), FIELD_OF_VIEW, height_m)
         return super().views() if self._is_watched else None
 

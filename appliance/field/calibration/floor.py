@@ -9,7 +9,6 @@ import numpy as np
 
 from appliance.errors import NavdError
 from appliance.field.calibration.points import Doubles, flat_patches, remounted, surroundings, thinned
-from appliance.terrain.sight import SIGHTS
 from firmware_bridge.bodies import Body, Mount
 from firmware_bridge.interfaces import Cloud
 from firmware_bridge.registration import displaced
@@ -41,7 +40,7 @@ class Floor(NamedTuple):
 
 def find_floor(clouds: Sequence[Cloud], body: Body) -> Floor | None:
     """The largest plane that could be the floor, by random guesses with a fixed seed and then least squares."""
-    cells = thinned(surroundings(clouds, body, SIGHTS[body.name].close_m + 0.5), _CELL_M)
+    cells = thinned(surroundings(clouds, body, body.build.sight.close_m + 0.5), _CELL_M)
     if len(cells) < _FEWEST_CELLS:
         return None
     rows = np.column_stack([np.ones(len(cells)), cells[:, :2]])

@@ -14,7 +14,6 @@ from firmware_bridge.geometry import wrap
 
 PATIENCE_S = 20.0  # For a locator that is searching, or starting.
 LOOK_S = 2.5
-QUARTERS = {"go2": 4, "g1": 1}  # A Go2 sees its front half. A G1 sees all round, but for what its own head hides.
 UNFIXED_M = 2.5  # How far odometry alone may carry the robot, should the locator fall behind.
 RECENT_NS = 3_000_000_000
 OTHER_SITE = "The robot has found itself in another site."
@@ -31,7 +30,7 @@ FIX_LOST = unsure(NO_FIX)
 
 def orient(situation: Situation, holder: str) -> Job[Chart | Halt]:
     """A chart of a stored site, on which the robot is sure of itself."""
-    turns, turn, quarters = 0, math.pi / 2, QUARTERS[situation.robot.body.name]
+    turns, turn, quarters = 0, math.pi / 2, situation.robot.body.build.sight.quarter_turns
     while True:
         deadline_s = situation.spent.seconds + PATIENCE_S
         while (doubt := doubt_of(chart := _recent_chart(situation))) in (NO_FIX, doubts.LOOKING):

@@ -8,7 +8,7 @@ from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
 
 from appliance.control.track import SAMPLE_S
 from appliance.programs.gestures.gesture import Gesture
-from firmware_bridge.limbs import ARM_JOINTS, JOINTS, LINKS, MAX_JOINT_ACCELERATION, MAX_JOINT_SPEED
+from firmware_bridge.limbs import ARM_JOINTS, G1_JOINTS, LINKS, MAX_JOINT_ACCELERATION, MAX_JOINT_SPEED
 
 Doubles = NDArray[np.float64]
 
@@ -67,7 +67,7 @@ def keyframes(gesture: Gesture, rest: Doubles) -> Doubles:
     for name in ARM_JOINTS:
         if name.startswith(sides):
             low, high = LINKS[name].limits  # What lies far beyond them is refused, and must not cost time.
-            poses[:, JOINTS["g1"].index(name)] = np.clip((UNNAMED | named).get(name, 0.0), low - 0.5, high + 0.5)
+            poses[:, G1_JOINTS.index(name)] = np.clip((UNNAMED | named).get(name, 0.0), low - 0.5, high + 0.5)
     return poses
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from appliance.programs.gestures.shapes import Solid, solids
-from firmware_bridge.limbs import ARM_JOINTS, JOINTS, LINKS, SHORT_WRISTS_LACK
+from firmware_bridge.limbs import ARM_JOINTS, G1_JOINTS, LINKS, SHORT_WRISTS_LACK
 
 # Nothing is drawn here, but MuJoCo chooses its GL once, at import, and a simulator may share the process.
 os.environ.setdefault("MUJOCO_GL", "egl" if find_library("EGL") else "disable")
@@ -29,7 +29,7 @@ MARGINS_M = {"shoulder": SNUG_M, "upper arm": SNUG_M, "forearm": 0.01, "wrist": 
 MOST_POSES = 20_000  # That one search measures.
 
 _FAR_M = 1.0
-_COLUMNS = [JOINTS["g1"].index(joint) for joint in LINKS]
+_COLUMNS = [G1_JOINTS.index(joint) for joint in LINKS]
 
 
 class Encounter(NamedTuple):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # The console speaks too, and has no use for a mission's libr
 MOST_CHARACTERS = 500
 PATIENCE_S = 5.0
 LENGTH = f"Speech takes 1 to {MOST_CHARACTERS} characters at a time."
-NO_VOICE = "A Go2 has no voice."
+NO_VOICE = "This robot has no voice."
 
 
 def speakable(text: str) -> str:
@@ -33,8 +33,8 @@ def say(situation: "Situation", equipment: "Equipment", text: str) -> Job[Reply]
     robot, stage = situation.robot, equipment.stage
     if not (text := speakable(text)):
         raise Refusal(LENGTH)
-    if robot.body.name != "g1" or stage is None or situation.shadow:
-        why = NO_VOICE if robot.body.name == "go2" else "No speech reaches the robot in this mission."
+    if not robot.body.build.has_voice or stage is None or situation.shadow:
+        why = "No speech reaches the robot in this mission." if robot.body.build.has_voice else NO_VOICE
         return Reply({"spoken": False, "why": f"{why} Put it in the mission's report instead."})
     ticket = robot.now_ns()
     stage.say(ticket, text)

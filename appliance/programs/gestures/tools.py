@@ -11,11 +11,12 @@ from appliance.mission.tools import Refusal, Tool, Words
 from appliance.programs.equipment import Equipped
 from appliance.programs.gestures import playing, speech
 from appliance.programs.gestures.gesture import LONGEST_S, MOST_POSES, Angle, Gesture, flaw
-from firmware_bridge.limbs import ARM_JOINTS, BUILT_IN, JOINTS, LINKS, MAX_JOINT_ACCELERATION, MAX_JOINT_SPEED
+from firmware_bridge.bodies import BUILDS
+from firmware_bridge.limbs import ARM_JOINTS, G1_JOINTS, LINKS, MAX_JOINT_ACCELERATION, MAX_JOINT_SPEED
 
-_MOST_JOINTS = len(JOINTS["g1"])
+_MOST_JOINTS = len(G1_JOINTS)
 _RANGES = "; ".join(f"{name} {LINKS[name].limits[0]:.2f} to {LINKS[name].limits[1]:.2f}" for name in ARM_JOINTS)
-_REPERTOIRES = " ".join(f"On a {model}: {', '.join(names)}." for model, names in BUILT_IN.items())
+_REPERTOIRES = " ".join(f"On a {model}: {', '.join(build.built_in)}." for model, build in sorted(BUILDS.items()))
 
 GUIDANCE = f"""\
 Gestures, on a G1. The joints and their ranges in radians: {_RANGES}. Waist and legs cannot be moved.

@@ -19,7 +19,6 @@ from appliance.terrain.grid import Cell
 from appliance.terrain.paths import route
 from firmware_bridge.geometry import Point, length_m, wrap
 from firmware_bridge.interfaces import VIEW_NAMES, BodyState, Cloud, Condition
-from firmware_bridge.limbs import JOINTS
 
 FRESH_NS = 1_000_000_000
 
@@ -43,7 +42,7 @@ def read(view: View, call: Tool) -> Job[object]:
         case calls.Joints():
             if not (angles_rad := _fresh(view, senses.condition(), "robot").joints):
                 raise Refusal("This robot reports no joints.")
-            return dict(zip(JOINTS[body.name], angles_rad, strict=False))
+            return dict(zip(body.build.joints, angles_rad, strict=False))
         case calls.Lidar():
             return (yield from _scan(view, senses, call.seconds))
         case calls.Panorama():
