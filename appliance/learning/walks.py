@@ -1,6 +1,7 @@
 """Walks that really happened, as files and as examples. Where the robot went next is the label of each step."""
 
 import io
+import json
 import random
 import zlib
 from collections.abc import Iterator, Sequence
@@ -13,12 +14,13 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from appliance.evaluation.pocket.floor import SPACING_M, TURN_PER_WAYPOINT
 from appliance.learning.excerpts import Jpegs, pixels_of
 from appliance.learning.mixing import interleaved
 from engines.architecture import WAYPOINTS
+from engines.documents import validate
 from engines.errors import BadInput
 from engines.frames import CAMERAS, Frame
 from engines.heads import head_of
@@ -103,14 +105,9 @@ def _examples(stored: Stored, classroom: Classroom, draw: random.Random) -> Iter
 
 
 def _describe(file: Path) -> Walk:
-    try:
-        with _opened(file) as archive:
-            walk = Walk.model_validate_json(_member(archive, DESCRIPTION).decode("utf-8-sig"))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise BadInput(f"{file}: {DESCRIPTION}: {'.'.join(map(str, first['loc']))}: {first['msg']}.", REMEDY) from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{file}: {DESCRIPTION} is not UTF-8 text.", REMEDY) from None
+    with _opened(file) as archive, _reading(f"{DESCRIPTION} in {file}"):
+        document = json.loads(_member(archive, DESCRIPTION))
+    walk = validate(Walk, document, f"{file}: {DESCRIPTION}", REMEDY)
     if walk.cameras not in (1, len(CAMERAS)) or not np.isfinite(walk.poses).all():
         raise BadInput(f"{file} needs one camera or four, and finite poses.", REMEDY)
     try:

@@ -1,21 +1,20 @@
 import shutil
-import sys
+from functools import partial
 
 import pytest
 
-import engines.backends
-from tests.engines.support import FAKES, build_engine, export
+from tests.engines.support import build_engine, fake_thor, made_once
 from tests.engines.tiny_bundle import write_tiny_bundle
 
 
 @pytest.fixture(scope="session")
 def tiny_bundle(tmp_path_factory):
-    return write_tiny_bundle(tmp_path_factory.mktemp("vla") / "tiny bundle")
+    return made_once(tmp_path_factory, "tiny bundle", write_tiny_bundle)
 
 
 @pytest.fixture(scope="session")
-def tiny_engine(tiny_bundle):
-    return build_engine(tiny_bundle, tiny_bundle.parent / "tiny engine")
+def tiny_engine(tiny_bundle, tmp_path_factory):
+    return made_once(tmp_path_factory, "tiny engine", partial(build_engine, tiny_bundle))
 
 
 @pytest.fixture
@@ -31,31 +30,25 @@ def golden(shared):
 
 @pytest.fixture(scope="session")
 def golden_engine(golden, tmp_path_factory):
-    return build_engine(golden / "checkpoint", tmp_path_factory.mktemp("vla") / "golden")
+    return made_once(tmp_path_factory, "golden", partial(build_engine, golden / "checkpoint"))
 
 
 @pytest.fixture(scope="session")
-def bf16_export(tiny_bundle):
-    export(tiny_bundle, tiny_bundle.parent / "bf16", "bf16")
-    return tiny_bundle.parent / "bf16"
+def bf16_engine(tmp_path_factory):
+    """Random weights in rows as wide as a published model's, built on a fake Thor with TensorRT 10.16."""
+
+    def build(folder):
+        from engines.building.random_weights import write_random_engine
+        from engines.sizes import SIZES
+
+        with fake_thor(folder.parent / "cache") as install:
+            install("10.16.1.11")
+            write_random_engine(folder, SIZES["toy"])
+
+    return made_once(tmp_path_factory, "toy", build)
 
 
 @pytest.fixture
-def thor(monkeypatch, tmp_path):
-    """Call it to put a fake GPU and a fake TensorRT of some version into this process. It returns the latter."""
-
-    def unload():
-        for name in [name for name in sys.modules if {"tensorrt", "pycuda"} & set(name.split("."))]:
-            del sys.modules[name]
-        vars(engines.backends).pop("tensorrt", None)
-
-    def install(version="10.13.3.9", gpu="NVIDIA Thor"):
-        unload()
-        monkeypatch.setenv("FAKE_TENSORRT", version)
-        monkeypatch.setenv("FAKE_GPU", gpu)
-        return __import__("tensorrt")
-
-    monkeypatch.syspath_prepend(FAKES)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    yield install
-    unload()
+def thor(tmp_path):
+    with fake_thor(tmp_path / "cache") as install:
+        yield install

@@ -1,16 +1,25 @@
 """What the engine's tests share: the real command line, and frames."""
 
+import fcntl
+import io
 import json
+import os
 import re
+import shutil
+import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 from PIL import Image
 
+import engines.backends
+from appliance.cli.main import main
 from engines.codec import Codec
 from engines.manifest import file_sha256
 from engines.targets import find_target
@@ -21,8 +30,42 @@ SMALL = Codec(token_budget=384)
 ENGINE_COMMAND = [sys.executable, "-m", "appliance", "engine"]
 
 
-def engine_command(*arguments):
+def engine_process(*arguments):
     return subprocess.run([*ENGINE_COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False)
+
+
+def engine_command(*arguments):
+    return in_this_process("engine", *arguments)
+
+
+def in_this_process(*arguments):
+    """`navd`, without the seconds that a new process takes to import PyTorch or a runtime."""
+    out, err, on_sigterm = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+    with (
+        mock.patch.object(sys, "argv", ["navd", *map(str, arguments)]),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as exited,
+    ):
+        try:
+            main()
+        finally:
+            signal.signal(signal.SIGTERM, on_sigterm)
+    return subprocess.CompletedProcess(arguments, int(exited.value.code or 0), out.getvalue(), err.getvalue())
+
+
+def made_once(tmp_path_factory, name, make):
+    """The folder that `make` writes, once for all of a run's workers. No test may change it."""
+    base = tmp_path_factory.getbasetemp()
+    home = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"once {name}"
+    home.mkdir(exist_ok=True)
+    with (home / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (home / "whole").exists():
+            shutil.rmtree(home / name, ignore_errors=True)
+            make(home / name)
+            (home / "whole").touch()
+    return home / name
 
 
 def build_engine(bundle, out):
@@ -77,3 +120,27 @@ def edit_json(path, change):
     document = json.loads(path.read_text())
     change(document)
     path.write_text(json.dumps(document))
+
+
+@contextmanager
+def fake_thor(cache_folder):
+    """Gives a function that puts a fake GPU and a fake TensorRT into this process, and returns the latter."""
+
+    def unload():
+        for name in [name for name in sys.modules if {"tensorrt", "pycuda"} & set(name.split("."))]:
+            del sys.modules[name]
+        vars(engines.backends).pop("tensorrt", None)
+
+    def install(version="10.13.3.9", gpu="NVIDIA Thor"):
+        unload()
+        patch.setenv("FAKE_TENSORRT", version)
+        patch.setenv("FAKE_GPU", gpu)
+        return __import__("tensorrt")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(FAKES)
+        patch.setenv("XDG_CACHE_HOME", str(cache_folder))
+        try:
+            yield install
+        finally:
+            unload()

@@ -20,7 +20,7 @@ from engines.targets import find_target
 from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import NOT_FITTED, VIEW_NAMES, Views
 from tests.engines.emulation import emulate
-from tests.engines.support import CPU, engine_command, export, random_frames
+from tests.engines.support import CPU, edit_json, engine_command, export, random_frames
 
 SECOND_NS = 10**9
 
@@ -114,7 +114,9 @@ def test_fp16_is_half_the_size_and_within_its_bound(tiny_bundle, tiny_engine, tm
     assert 0.001 < compile_engine(tmp_path / "half", CPU, threads=1).compiled.deviation.cm < 1
 
 
-def test_bf16_is_right_on_onnxruntime_but_not_for_a_cpu(bf16_export, monkeypatch):
+def test_bf16_is_right_on_onnxruntime_but_not_for_a_cpu(bf16_engine, tmp_path, monkeypatch):
+    bf16_export = shutil.copytree(bf16_engine, tmp_path / "export")
+    edit_json(bf16_export / "engine.json", lambda manifest: manifest.update(compiled=None))
     with pytest.raises(EngineError, match="cannot run bf16 on a CPU"):
         compile_engine(bf16_export, CPU, threads=1)
     monkeypatch.setattr(onnx_runtime, "best_device", lambda: "cpu")

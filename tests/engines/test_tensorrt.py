@@ -16,13 +16,28 @@ from engines.loading import open_engine
 from engines.manifest import read_manifest
 from engines.settings import PolicySettings
 from engines.targets import find_target
-from tests.engines.support import FAKES, SMALL, contents, engine_command, random_frames
+from tests.engines.support import FAKES, SMALL, contents, engine_process, fake_thor, random_frames
 
 VERSIONS = ["10.13.3.9", "10.16.1.11", "11.4.0.106"]
 
 
 def compile_here(engine, progress=lambda _: None):
     return compile_engine(engine, find_target(), 1, progress)
+
+
+@pytest.fixture(scope="module")
+def compiled_once(tiny_engine, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("thor")
+    with fake_thor(folder / "cache") as install:
+        install()
+        compile_here(shutil.copytree(tiny_engine, folder / "engine"))
+    return folder / "engine"
+
+
+@pytest.fixture
+def compiled(compiled_once, tmp_path):
+    """A copy to change, with plans for the oldest version."""
+    return shutil.copytree(compiled_once, tmp_path / "the engine")
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -45,10 +60,9 @@ def test_each_version_compiles_and_walks_as_onnxruntime_does(thor, engine, tiny_
             np.testing.assert_allclose(got.waypoints, theirs.act(frames, "Go.").waypoints, rtol=0, atol=2e-5)
 
 
-def test_a_step_allocates_nothing_and_moves_only_pixels_ids_and_the_answer(thor, engine):
+def test_a_step_allocates_nothing_and_moves_only_pixels_ids_and_the_answer(thor, compiled):
     counts = thor().driver.counts
-    compile_here(engine)
-    policy = open_engine(engine, PolicySettings())
+    policy = open_engine(compiled, PolicySettings())
     policy.act(random_frames(0, 400, 400), "Go.")
     before = dict(counts)
     inputs = policy.act(random_frames(1, 400, 400), "Go. " * 600).inputs
@@ -58,25 +72,21 @@ def test_a_step_allocates_nothing_and_moves_only_pixels_ids_and_the_answer(thor,
     assert moved == {"allocations": 0, "bytes_up": pixels + places + ids, "bytes_down": 24 * 4}
 
 
-def test_rows_as_wide_as_a_published_models_are_written_in_place(thor, tmp_path):
-    from engines.building.random_weights import write_random_engine
-    from engines.sizes import SIZES
-
+def test_rows_as_wide_as_a_published_models_are_written_in_place(thor, bf16_engine):
     thor(VERSIONS[1])
-    policy = open_engine(write_random_engine(tmp_path / "toy", SIZES["toy"]), PolicySettings())
+    policy = open_engine(bf16_engine, PolicySettings())
     assert "bf16, on the GPU" in policy.info.name and not policy.runner.backend._detours
 
 
-@pytest.mark.parametrize("version", VERSIONS[:2])
-def test_bf16_is_within_its_bound(thor, bf16_export, tmp_path, version):
-    thor(version)
-    assert 0.01 < compile_here(shutil.copytree(bf16_export, tmp_path / "engine")).compiled.deviation.cm < 4
+def test_bf16_is_within_its_bound_with_either_attention(thor, bf16_engine, tmp_path):
+    thor(VERSIONS[0])
+    for manifest in (read_manifest(bf16_engine), compile_here(shutil.copytree(bf16_engine, tmp_path / "engine"))):
+        assert 0.01 < manifest.compiled.deviation.cm < 4
 
 
 @pytest.mark.parametrize(("fault", "message"), [("miscompile", "from the reference"), ("build", "any implementation")])
-def test_a_failed_compile_leaves_the_working_engine(thor, engine, fault, message):
-    trt = thor()
-    compile_here(engine)
+def test_a_failed_compile_leaves_the_working_engine(thor, compiled, fault, message):
+    trt, engine = thor(), compiled
     before = contents(engine)
     trt.faults.add(fault)
     with pytest.raises(EngineError, match=message):
@@ -115,9 +125,8 @@ def test_timings_are_reused_and_a_damaged_cache_costs_only_time(thor, engine, tm
 
 
 @pytest.mark.parametrize("machine", [{"version": VERSIONS[1]}, {"gpu": "Orin"}], ids=["version", "gpu"])
-def test_an_engine_from_another_machine_is_refused_until_it_is_compiled_again(thor, engine, machine):
-    thor()
-    compile_here(engine)
+def test_an_engine_from_another_machine_is_refused_until_it_is_compiled_again(thor, compiled, machine):
+    engine = compiled
     thor(**machine)
     for attempt in (lambda: open_engine(engine, PolicySettings()), lambda: verify(engine, 1)):
         with pytest.raises(EngineError, match=r"compiled for tensorrt 10\.13\.3\.9 on NVIDIA Thor") as raised:
@@ -129,9 +138,10 @@ def test_an_engine_from_another_machine_is_refused_until_it_is_compiled_again(th
     assert not list(engine.glob("*.plan"))
 
 
-def test_a_lost_or_changed_plan_is_named_and_can_be_compiled_again(thor, engine):
+def test_a_lost_or_changed_plan_is_named_and_can_be_compiled_again(thor, compiled):
     thor()
-    plan = engine / compile_here(engine).compiled.plan_file("language")
+    engine = compiled
+    plan = engine / read_manifest(engine).compiled.plan_file("language")
     plan.write_bytes(bytes(plan.stat().st_size))
     with pytest.raises(BadInput, match="has changed"):
         verify(engine, 1)
@@ -154,8 +164,8 @@ def test_the_command_compiles_without_pytorch_and_offers_onnxruntime_without_a_g
     (tmp_path / "torch.py").write_text("raise ModuleNotFoundError('torch', name='torch')")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, [tmp_path, FAKES, FAKES.parents[2]])))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    result = engine_command("compile", engine, "--json")
+    result = engine_process("compile", engine, "--json")
     assert result.returncode == 0 and json.loads(result.stdout)["compiled"]["backend"] == "tensorrt"
     monkeypatch.setenv("FAKE_GPU", "")
-    result = engine_command("compile", engine)
+    result = engine_process("compile", engine)
     assert result.returncode == 1 and "--backend onnxruntime" in result.stderr and "Traceback" not in result.stderr

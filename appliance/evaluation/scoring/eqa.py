@@ -3,12 +3,13 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
 
 from appliance.evaluation.episode import LETTERS, Question
 from appliance.evaluation.scoring.files import Id, by_id, entries, read_json, write_text
@@ -16,12 +17,15 @@ from appliance.evaluation.scoring.tables import read_rows
 
 MOST_CHARACTERS = 4000
 _LETTER = re.compile(rf"\(?([{LETTERS}])(?:[).:](?:\s.*)?)?", re.DOTALL | re.IGNORECASE)
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 def _as_list(cell: object) -> object:
     """The files hold Python's way to write a list of texts. YAML reads that too, and runs nothing."""
     if not isinstance(cell, str):
         return cell
+    if re.match(r"\[\s*[\u2018\u201c]", cell):  # They would quote nothing, and a comma would cut a choice in two.
+        raise ValueError("its quotes should be straight ones")
     try:
         listed = yaml.load(cell, yaml.BaseLoader) if len(cell) <= MOST_CHARACTERS else None
     except (yaml.YAMLError, RecursionError):
@@ -51,7 +55,9 @@ class _Row(BaseModel):
     choices: Annotated[Texts, Field(max_length=len(LETTERS))] = ()
     extra_answers: Texts = ()
     label: str = ""
-    question_id: str = ""
+    question_id: Annotated[str, AfterValidator(lambda cell: re.sub(r"^(\d+)\.0$", r"\1", cell))] = (
+        ""  # As pandas saves 7.
+    )
 
     @model_validator(mode="after")
     def _answer_is_an_option(self) -> Self:
@@ -148,4 +154,4 @@ def is_right(question: Question, answer: str | None, choice: str | None) -> bool
 
 
 def _bare(text: str) -> str:
-    return text.strip().rstrip(".").casefold()
+    return unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES).strip().rstrip(".").casefold()

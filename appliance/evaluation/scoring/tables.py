@@ -14,27 +14,36 @@ Row = TypeVar("Row", bound=BaseModel)
 
 
 def read_rows(file: Path, model: type[Row]) -> list[Row]:
-    """The first line names the columns, in any order. Empty cells count as not given."""
-    text, shape = read_text(file), TypeAdapter(model)
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)  # It depends on a spreadsheet's locale.
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    """A line names the columns, in any order. Any title above it is passed over. Empty cells count as not given."""
+    text, shape = io.StringIO(read_text(file), newline="").readlines(), TypeAdapter(model)
+    needed = [name for name, field in model.model_fields.items() if field.is_required()]
+    above = next((index for index, line in enumerate(text) if all(name in _as_name(line) for name in needed)), 0)
+    delimiter = max(",;\t", key=next(filter(str.strip, text[above:]), "").count)  # By a spreadsheet's locale.
+    reader = csv.reader(text[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader if "".join(cells).strip()]
+        lines = [(above + reader.line_num, list(map(str.strip, cells))) for cells in reader if "".join(cells).strip()]
     except csv.Error as error:
-        remedy = "Save it as CSV with commas between the columns."
-        raise InputError(f"{file}, line {reader.line_num}, is not valid CSV: {error}.", remedy=remedy) from None
+        where, remedy = f"{file}, line {above + reader.line_num},", "Save it as CSV with commas between the columns."
+        raise InputError(f"{where} is not valid CSV: {error}.", remedy=remedy) from None
     if len(lines) < 2:
         raise InputError(f"{file} has no rows under its line of column names.")
-    columns = ["_".join(name.casefold().split()) for name in lines[0][1]]
+    columns = list(map(_as_name, lines[0][1]))
     _check_columns(columns, model, file)
+    # Where semicolons part the cells, it is because the comma is the decimal mark.
+    decimals = {name for name, field in model.model_fields.items() if field.annotation is float and delimiter == ";"}
     rows = []
     for number, cells in lines[1:]:
         if any(cells[len(columns) :]):
             remedy = "Put quotes round a cell that holds a comma."
             raise InputError(f"{file}, line {number}, has more cells than there are columns.", remedy=remedy)
-        given = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
+        pairs = zip(columns, cells, strict=False)
+        given = {name: cell.replace(",", ".") if name in decimals else cell for name, cell in pairs if cell}
         rows.append(checked(shape, given, f"{file}, line {number}"))
     return rows
+
+
+def _as_name(heading: str) -> str:
+    return "_".join(heading.casefold().split())
 
 
 def _check_columns(columns: list[str], model: type[BaseModel], file: Path) -> None:
