@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from operator import itemgetter
+from typing import Any
 
 from unitree_sdk2py.go2.obstacles_avoid import obstacles_avoid_api as avoid
 from unitree_sdk2py.go2.sport import sport_api as sport
@@ -57,6 +58,11 @@ def _move(twist: Twist) -> Call:
     return Call(sport.SPORT_API_ID_MOVE, {"x": twist.vx, "y": twist.vy, "z": twist.yaw_rate}, wants_reply=False)
 
 
+def _avoiding_axes(parameter: Any) -> Sequence[object]:
+    """In mode 2 the three numbers are a place to walk to, so zeros too make the robot move."""
+    return parameter["x"], parameter["y"], parameter["yaw"], parameter.get("mode") == 2
+
+
 def _mode(odometry: Message) -> Mode:
     if state := int(odometry["error_code"]):
         return mode_from(STATES, "state", state)
@@ -82,9 +88,7 @@ GO2 = Robot(
     query=Call(RPC_API_ID_INTERNAL_API_VERSION, {}),
     velocity_calls=(
         VelocityCall(sport.SPORT_SERVICE_NAME, sport.SPORT_API_ID_MOVE, itemgetter("x", "y", "z")),
-        VelocityCall(
-            avoid.OBSTACLES_AVOID_SERVICE_NAME, avoid.OBSTACLES_AVOID_API_ID_MOVE, itemgetter("x", "y", "yaw")
-        ),
+        VelocityCall(avoid.OBSTACLES_AVOID_SERVICE_NAME, avoid.OBSTACLES_AVOID_API_ID_MOVE, _avoiding_axes),
     ),
     mode_in_odometry=_mode,
     mode_in_reply=lambda _: None,

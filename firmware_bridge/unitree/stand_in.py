@@ -12,7 +12,7 @@ from firmware_bridge.interfaces import Attitude, BodyState
 from firmware_bridge.registration import Floats
 from firmware_bridge.unitree import topics
 from firmware_bridge.unitree.arrivals import Arrivals
-from firmware_bridge.unitree.lidar import read_returns
+from firmware_bridge.unitree.point_cloud import read_returns, stamp_ns
 from firmware_bridge.unitree.robot import Robot
 from firmware_bridge.unitree.session import Session
 
@@ -55,8 +55,7 @@ class OdometryStandIn:
 
     def sweep(self) -> Returns | None:
         for message, _ in self._clouds.take():
-            stamp = message.header.stamp
-            end_ns = self._cloud_arrivals.sent_ns(stamp.sec * 10**9 + stamp.nanosec, time.monotonic_ns())
+            end_ns = self._cloud_arrivals.sent_ns(stamp_ns(message), time.monotonic_ns())
             try:
                 return Returns(read_returns(message, self._sweep_s), end_ns)
             except ValueError as error:

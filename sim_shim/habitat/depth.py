@@ -34,21 +34,13 @@ class DepthPicture(NamedTuple):
     def origin(self) -> Doubles:
         return np.array([*self.eye.pose.xy, self.eye.z])
 
-    @property
-    def axes(self) -> Doubles:
-        """Right, down and forward, as rows."""
-        yaw, pitch = self.eye.pose.yaw, self.eye.pitch
-        right = math.sin(yaw), -math.cos(yaw), 0.0
-        forward = math.cos(yaw) * math.cos(pitch), math.sin(yaw) * math.cos(pitch), -math.sin(pitch)
-        return np.array([right, np.cross(forward, right), forward])
-
     def points(self) -> Doubles:
         """In the world, (N, 3), for the pixels that hit something, row by row."""
         rows, columns = np.nonzero(self.metres)
         width, height, _ = self.lens
         rays = np.column_stack([columns + 0.5 - width / 2, rows + 0.5 - height / 2]) / self.lens.focal_px
         on_camera = np.column_stack([rays, np.ones(len(rays))]) * self.metres[rows, columns, None]
-        points: Doubles = on_camera @ self.axes + self.origin
+        points: Doubles = on_camera @ self.eye.axes + self.origin
         return points
 
 
@@ -61,7 +53,7 @@ class DepthSphere:
 
     def __init__(self, pictures: Sequence[DepthPicture]) -> None:
         self._centre, self._lens = pictures[0].origin, pictures[0].lens
-        self._axes = np.array([picture.axes for picture in pictures])
+        self._axes = np.array([picture.eye.axes for picture in pictures])
         metres = np.array([picture.metres for picture in pictures])
         self._nearness = np.divide(1, metres, out=np.zeros_like(metres), where=metres > 0)
 

@@ -21,6 +21,17 @@ class Eye(NamedTuple):
     z: float
     pitch: float = 0.0  # Downwards.
 
+    @property
+    def axes(self) -> NDArray[np.float64]:
+        """Right, down and forward, as rows."""
+        cos, sin, level, dip = (
+            math.cos(self.pose.yaw),
+            math.sin(self.pose.yaw),
+            math.cos(self.pitch),
+            math.sin(self.pitch),
+        )
+        return np.array([(sin, -cos, 0.0), (-cos * dip, -sin * dip, -level), (cos * level, sin * level, -dip)])
+
 
 class Finish(NamedTuple):
     """How a surface looks to the cameras."""

@@ -8,16 +8,21 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from firmware_bridge.geometry import Pose
 from sim_shim.errors import WorldError
 
 MAX_YAML_BYTES = 16_384
-MAX_PIXELS = 25_000_000
+MAX_PIXELS = 100_000_000  # 500 m each way, at 5 cm.
+IMAGE_FORMATS = ("PPM", "PNG", "BMP", "JPEG", "TIFF", "GIF")  # Pillow calls PGM by the first.
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Coordinate = Annotated[float, Field(ge=-10_000, le=10_000)]
+
+
+def _lower_case(word: object) -> object:
+    return word.lower() if isinstance(word, str) else word
 
 
 class MapDescription(BaseModel):
@@ -31,7 +36,7 @@ class MapDescription(BaseModel):
     negate: bool
     occupied_thresh: Fraction
     free_thresh: Fraction
-    mode: Literal["trinary", "scale", "raw"] = "trinary"
+    mode: Annotated[Literal["trinary", "scale", "raw"], BeforeValidator(_lower_case)] = "trinary"
 
     @model_validator(mode="after")
     def _thresholds_in_order(self) -> Self:
@@ -77,16 +82,24 @@ def _read_description(path: Path) -> MapDescription:
 
 
 def _read_free_pixels(path: Path, description: MapDescription) -> NDArray[np.bool_]:
-    # Pillow's own size warning comes later than our limit, and would only add noise to the refusal.
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(path) as image:
+    with (
+        warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),  # We have our own limit.
+        Image.open(path, formats=IMAGE_FORMATS) as image,
+    ):
         if image.width * image.height > MAX_PIXELS:
             raise ValueError(f"{image.width} x {image.height} is more than {MAX_PIXELS:,} pixels")
         if image.mode.startswith("I"):  # Sixteen bits of grey, which a conversion would clip.
-            grey, opaque = np.asarray(image, np.float32) / 257, np.True_
-        else:
-            pixels = np.asarray(image.convert("RGBA"))
-            grey, opaque = pixels[..., :3].mean(axis=2, dtype=np.float32), pixels[..., 3] == 255
-    shade = grey / 255 if description.negate else 1 - grey / 255
-    occupancy = grey / 100 if description.mode == "raw" else shade  # Raw pixels are percentages; over 100 is unknown.
-    free: NDArray[np.bool_] = (occupancy < description.free_thresh) & opaque
+            return _free_levels(description, 65_535)[np.asarray(image).clip(0, 65_535)]
+        if image.mode == "L" and not image.has_transparency_data:
+            return _free_levels(description, 255)[np.asarray(image)]
+        red, green, blue, alpha = map(np.asarray, image.convert("RGBA").split())
+    free: NDArray[np.bool_] = _free_levels(description, 3 * 255)[red.astype(np.uint16) + green + blue] & (alpha == 255)
     return free
+
+
+def _free_levels(description: MapDescription, white: int) -> NDArray[np.bool_]:
+    """For each level of grey, whether it is free."""
+    brightness = np.arange(white + 1) / white
+    if description.mode == "raw":  # Levels are percentages, and over 100 is unknown.
+        return brightness * 255 / 100 < description.free_thresh
+    return (brightness if description.negate else 1 - brightness) < description.free_thresh

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -18,31 +19,34 @@ Mask = NDArray[np.bool_]
 Rectangle = tuple[int, int, int, int]  # Cells x0:x1, y0:y1.
 
 TILE_CELLS = 32  # Merging stops at tiles, so that no box is so long that it slows every ray.
-MAX_BOXES = 30_000
+MAX_BOXES = 400_000
 MIN_CLEARANCE_M = 0.15  # No robot fits a pocket that is narrower than twice this all over.
 CARPET = Finish((132, 140, 150), "tiles")
 
 
 def build_from_map(path: Path) -> BoxWorld:
     free, resolution_m, origin = read_map(path)
-    free = np.pad(free, 1)  # What lies beyond the image is unknown too.
+    free = np.ascontiguousarray(np.pad(free, 1))  # What lies beyond the image is unknown too.
     origin = origin.compose(Pose(-resolution_m, -resolution_m))
-    clearance_m = cv2.distanceTransform(free.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5) * resolution_m
+    clearance_m = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+    clearance_m *= resolution_m
     if clearance_m.max() < MIN_CLEARANCE_M:
         raise WorldError(f"The map {path} has no free space for a robot. Check its negate, free_thresh and resolution.")
-    count, labels = cv2.connectedComponents(free.astype(np.uint8), connectivity=4)
-    regions = np.asarray(labels, np.int32)
-    roomy = np.zeros(count, bool)
-    roomy[regions[free & (clearance_m >= MIN_CLEARANCE_M)]] = True
-    grid = OccupancyMap(roomy[regions], resolution_m, origin)
-    boxes = []
-    for box in _raise(grid):
-        boxes.append(box.moved(origin))
-        if len(boxes) > MAX_BOXES:
-            raise WorldError(
-                f"The walls of the map {path} need over {MAX_BOXES:,} boxes. Crop it or remove its speckle."
-            )
-    return BoxWorld(boxes, _roomiest_start(grid, clearance_m), str(path))
+    start, is_roomy = origin.compose(_roomiest_start(clearance_m, resolution_m)), clearance_m >= MIN_CLEARANCE_M
+    del clearance_m  # Of a campus, a quarter of a gigabyte.
+    grid = OccupancyMap(_regions_holding(is_roomy, free), resolution_m, origin)
+    boxes = [box.moved(origin) for box in islice(_raise(grid), MAX_BOXES + 1)]
+    if len(boxes) > MAX_BOXES:
+        raise WorldError(f"The walls of the map {path} need over {MAX_BOXES:,} boxes. Crop it or remove its speckle.")
+    return BoxWorld(boxes, start, str(path))
+
+
+def _regions_holding(seeds: Mask, free: Mask) -> Mask:
+    count, labels = cv2.connectedComponents(free.view(np.uint8), connectivity=4)
+    regions, is_kept = np.asarray(labels, np.int32), np.zeros(count, bool)
+    for row, row_seeds in zip(regions, seeds, strict=True):  # By rows, which spares a copy of it all.
+        is_kept[row[row_seeds]] = True
+    return is_kept[regions]
 
 
 def _raise(grid: OccupancyMap) -> Iterator[Box]:
@@ -52,7 +56,7 @@ def _raise(grid: OccupancyMap) -> Iterator[Box]:
         x0, x1, y0, y1 = rectangle
         return ((x + x0) * cell_m, (x + x1) * cell_m), ((y + y0) * cell_m, (y + y1) * cell_m)
 
-    exposed = cv2.dilate(grid.free.astype(np.uint8), np.ones((3, 3), np.uint8))
+    exposed = cv2.dilate(grid.free.view(np.uint8), np.ones((3, 3), np.uint8))
     for axis in (0, 1):
         exposed = np.maximum.reduceat(exposed, np.arange(0, exposed.shape[axis], TILE_CELLS), axis=axis)
     for rectangle in _rectangles(exposed > 0):
@@ -60,6 +64,8 @@ def _raise(grid: OccupancyMap) -> Iterator[Box]:
         yield ceiling(*spans(rectangle, TILE_CELLS * grid.resolution_m))
     for x, y in (np.argwhere(exposed) * TILE_CELLS).tolist():
         free = grid.free[x : x + TILE_CELLS, y : y + TILE_CELLS]
+        if free.size == TILE_CELLS**2 and free.all():
+            continue
         solid = np.ones((TILE_CELLS, TILE_CELLS), bool)
         solid[: free.shape[0], : free.shape[1]] = ~free
         crosswise = [(x0, x1, y0, y1) for y0, y1, x0, x1 in _rectangles(solid.T)]
@@ -82,10 +88,9 @@ def _rectangles(mask: Mask) -> list[Rectangle]:
     return rectangles
 
 
-def _roomiest_start(grid: OccupancyMap, clearance_m: NDArray[np.float32]) -> Pose:
+def _roomiest_start(clearance_m: NDArray[np.floating], resolution_m: float) -> Pose:
     """The cell farthest from any wall, facing along whichever of the map's axes has the longest wide way."""
     x, y = (int(index) for index in np.unravel_index(clearance_m.argmax(), clearance_m.shape))
     ways = clearance_m[x:, y], clearance_m[x, y:], clearance_m[x::-1, y], clearance_m[x, y::-1]
     quarter_turns = int(np.argmax([np.argmax(way < clearance_m[x, y] / 2) for way in ways]))
-    cell = Pose((x + 0.5) * grid.resolution_m, (y + 0.5) * grid.resolution_m, quarter_turns * math.pi / 2)
-    return grid.origin.compose(cell)
+    return Pose((x + 0.5) * resolution_m, (y + 0.5) * resolution_m, quarter_turns * math.pi / 2)

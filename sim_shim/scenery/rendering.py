@@ -1,4 +1,4 @@
-"""Pictures of boxes, by MuJoCo. Boxes of one finish become one mesh: software GL pays for each shape it is handed."""
+"""Pictures of boxes, by MuJoCo. Neighbours of one finish are one mesh: software GL pays for each shape it is handed."""
 
 import atexit
 import math
@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 
 from sim_shim.errors import SimulatorError
 from sim_shim.scenery.boxes import Box, Eye, Finish
+from sim_shim.scenery.culling import FAR_M, Mask, Parts
 from sim_shim.scenery.textures import AMBIENT, LIGHTS, TEXTURE_M, TEXTURE_PIXELS, texture
 
 IMAGE_PIXELS = 400
-MAX_SHAPES = 1000
+MAX_EXTRAS = 1000
+PART_M = 16.0  # Each way. A flat is one part of each finish.
+SHOWN, HIDDEN = 0, 5  # Groups of shapes, as MuJoCo draws them by default.
 NO_GL = (
     "The simulator's cameras cannot start OpenGL (MUJOCO_GL={backend}: {error}). "
     "On Debian or Ubuntu: sudo apt-get install libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0"
@@ -46,10 +49,16 @@ TEXTURE_AXES = np.array([(1, 2), (1, 2), (0, 2), (0, 2), (0, 1), (0, 1)])
 
 class Renderer:
     def __init__(self, boxes: Sequence[Box]) -> None:
-        self._model = _compile(boxes)
+        by_part: dict[tuple[Finish, float, float], list[Box]] = defaultdict(list)
+        for box in boxes:
+            by_part[box.finish, box.centre.x // PART_M, box.centre.y // PART_M].append(box)
+        parts = list(by_part.values())
+        self._parts, self._model = Parts(parts), _compile(parts)
         self._data = mujoco.MjData(self._model)
+        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_camlight(self._model, self._data)
         try:
-            self._gl = mujoco.Renderer(self._model, IMAGE_PIXELS, IMAGE_PIXELS, max_geom=MAX_SHAPES)
+            self._gl = mujoco.Renderer(self._model, IMAGE_PIXELS, IMAGE_PIXELS, max_geom=len(parts) + MAX_EXTRAS)
         except Exception as error:
             raise SimulatorError(NO_GL.format(backend=os.environ["MUJOCO_GL"], error=error)) from error
         # MuJoCo shuts EGL down at exit, and a context that is freed after that prints a traceback.
@@ -58,19 +67,15 @@ class Renderer:
     def render(self, eyes: Sequence[Eye], field_of_view: float, extras: Sequence[Box]) -> tuple[NDArray[np.uint8], ...]:
         """One square picture from each eye, with some more boxes in plain colour."""
         self._model.cam_fovy[0] = math.degrees(field_of_view)
-        return tuple(self._picture(eye, extras) for eye in eyes)
+        return tuple(self._picture(eye, field_of_view, extras) for eye in eyes)
 
-    def _picture(self, eye: Eye, extras: Sequence[Box]) -> NDArray[np.uint8]:
-        mujoco.mj_kinematics(self._model, self._data)
-        mujoco.mj_camlight(self._model, self._data)
-        x, y, yaw = eye.pose
-        right = np.array([math.sin(yaw), -math.cos(yaw), 0.0])
-        backward = np.array([-math.cos(yaw), -math.sin(yaw), 0.0]) * math.cos(eye.pitch) + (0, 0, math.sin(eye.pitch))
-        self._data.cam_xpos[0] = x, y, eye.z
-        self._data.cam_xmat[0] = np.column_stack([right, np.cross(backward, right), backward]).ravel()
-        self._gl.update_scene(self._data, camera=0)
+    def _picture(self, eye: Eye, field_of_view: float, extras: Sequence[Box]) -> NDArray[np.uint8]:
+        place, (right, down, forward) = np.array([*eye.pose.xy, eye.z]), eye.axes
+        camera_axes = np.column_stack([right, -down, -forward])
+        self._data.cam_xpos[0], self._data.cam_xmat[0] = place, camera_axes.ravel()
+        self._show(self._parts.seen(place, camera_axes, field_of_view, self._depths))
         scene = self._gl.scene
-        for box in extras[: MAX_SHAPES - scene.ngeom]:
+        for box in extras[:MAX_EXTRAS]:
             centre, half_size, axes = box.frame()
             colour = np.array([*box.finish.colour, 255], np.float32) / 255
             mujoco.mjv_initGeom(
@@ -80,11 +85,22 @@ class Renderer:
         picture: NDArray[np.uint8] = self._gl.render()
         return picture
 
+    def _depths(self, parts: Mask) -> NDArray[np.float32]:
+        self._show(parts)
+        self._gl.enable_depth_rendering()
+        depths_m: NDArray[np.float32] = self._gl.render()
+        self._gl.disable_depth_rendering()
+        return depths_m
 
-def _compile(boxes: Sequence[Box]) -> Any:
+    def _show(self, parts: Mask) -> None:
+        self._model.geom_group[:] = np.where(parts, SHOWN, HIDDEN)
+        self._gl.update_scene(self._data, camera=0)
+
+
+def _compile(parts: Sequence[Sequence[Box]]) -> Any:
     spec = mujoco.MjSpec()
     spec.stat.extent = 1.0  # The clipping planes are given in this unit.
-    spec.visual.map.znear, spec.visual.map.zfar = 0.04, 150.0
+    spec.visual.map.znear, spec.visual.map.zfar = 0.04, FAR_M
     spec.visual.global_.offwidth = spec.visual.global_.offheight = IMAGE_PIXELS
     spec.visual.quality.offsamples = spec.visual.quality.shadowsize = 0
     spec.visual.headlight.ambient = (AMBIENT,) * 3
@@ -93,14 +109,12 @@ def _compile(boxes: Sequence[Box]) -> Any:
     for direction, strength in LIGHTS:
         kind = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
         spec.worldbody.add_light(type=kind, dir=direction, diffuse=[strength] * 3, specular=[0] * 3, castshadow=False)
-    by_finish: dict[Finish, list[Box]] = defaultdict(list)
-    for box in boxes:
-        by_finish[box.finish].append(box)
-    for index, (finish, alike) in enumerate(by_finish.items()):
-        name = f"finish{index}"
-        _add_material(spec, name, finish)
-        _add_mesh(spec, name, alike)
-        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=name, material=name, contype=0, conaffinity=0)
+    for finish in dict.fromkeys(boxes[0].finish for boxes in parts):
+        _add_material(spec, str(finish), finish)
+    for index, boxes in enumerate(parts):
+        _add_mesh(spec, f"part{index}", boxes)
+        names = {"meshname": f"part{index}", "material": str(boxes[0].finish)}
+        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, contype=0, conaffinity=0, **names)
     return spec.compile()
 
 

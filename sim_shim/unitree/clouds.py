@@ -34,7 +34,7 @@ PACKINGS = {
 
 def pack(sweep: Sweep, body: Body) -> Message:
     packing, sweep_s, returns = PACKINGS[body.name], 1 / body.lidar_rate_hz, sweep.returns
-    count = HARDWARE[body.name].returns_per_sweep if packing.keeps_misses else len(returns)
+    count = max(len(returns), HARDWARE[body.name].returns_per_sweep if packing.keeps_misses else 0)
     layout: Any = {"names": [*_FIELDS], "formats": [*_FIELDS.values()], "offsets": packing.offsets}
     points = np.zeros(count, np.dtype(layout | {"itemsize": packing.point_bytes}))
     for axis, column in zip("xyz", returns.T, strict=False):

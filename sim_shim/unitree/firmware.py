@@ -118,11 +118,12 @@ class ArmActions(Firmware):
     def _carry_out(self, api_id: int, parameter: Any) -> Answer | None:
         if api_id != arm.ROBOT_API_ID_ARM_ACTION_EXECUTE_ACTION:
             return None
-        if parameter["data"] not in action_map.values():
+        action = parameter["data" if "data" in parameter else "action_id"]  # In the Python SDK, and in the C++ one.
+        if action not in action_map.values():
             return BAD_ACTION_ID, ""
         if self.stance is not Stance.READY:
             return WRONG_FSM_FOR_ACTION, ""
-        self._legs.perform(parameter["data"])
+        self._legs.perform(action)
         return DONE
 
 

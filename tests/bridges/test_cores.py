@@ -16,9 +16,9 @@ from firmware_bridge.geometry import STILL, Pose, Twist
 from firmware_bridge.interfaces import Stance
 from firmware_bridge.unitree import g1, go2, topics
 from firmware_bridge.unitree.arrivals import MAX_DELAY_NS, Arrivals
-from firmware_bridge.unitree.lidar import read_returns
 from firmware_bridge.unitree.odometry import VelocityFrame
 from firmware_bridge.unitree.pacing import Pacer
+from firmware_bridge.unitree.point_cloud import read_returns
 from firmware_bridge.unitree.postures import Squat, Transition
 from firmware_bridge.unitree.rivals import asks_to_move
 from firmware_bridge.unitree.robot import mode_from

@@ -11,12 +11,12 @@ from scipy.spatial.transform import Rotation
 from firmware_bridge.geometry import Pose, wrap
 from sim_shim.errors import SimulatorError, WorldError
 from sim_shim.habitat import pipe
-from sim_shim.habitat.depth import DepthPicture, DepthSphere
+from sim_shim.habitat.depth import DepthSphere
 from sim_shim.habitat.frames import from_habitat, rotation_of, to_habitat, yaw_of
 from sim_shim.habitat.ground import Ground
 from sim_shim.scenery.boxes import Box, Eye
 from sim_shim.worlds import load_world
-from tests.habitat.golden import LENS, LEVEL_VIEWS, Golden, off_surface_m, share_alike
+from tests.habitat.golden import LEVEL_VIEWS, Golden, off_surface_m, share_alike
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_each_sensor_is_where_habitat_reported_it(golden):
         unrolled = Rotation.from_euler("z", -roll) * turned.inv() * reported
         assert (unrolled.inv() * Rotation.from_quat(rotation_of(yaw, -pitch_up))).magnitude() < 1e-5
         assert wrap(yaw_of(3 * unrolled.as_quat()) - yaw) == pytest.approx(0, abs=1e-5)
-        axes = DepthPicture(None, Eye(Pose(yaw=yaw), 0, -pitch_up), LENS).axes
+        axes = Eye(Pose(yaw=yaw), 0, -pitch_up).axes
         expected = [from_habitat(axis) for axis in unrolled.apply([(1, 0, 0), (0, -1, 0), (0, 0, -1)])]
         assert axes == pytest.approx(np.array(expected), abs=1e-5)
 

@@ -160,7 +160,7 @@ class Trials:
         return zero_ns
 
     def _returns_ahead(self, cloud: "Heard") -> int:
-        from firmware_bridge.unitree.lidar import read_returns
+        from firmware_bridge.unitree.point_cloud import read_returns
 
         body = self._body
         points = read_returns(cloud.message, 0.0)[:, :3] @ mount_rotation(body.lidar).T + body.lidar.offset_m
