@@ -5,22 +5,34 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from numba import njit
-from numba.core.caching import FunctionCache
+from numba.core import caching
 from numba.core.runtime import rtsys
 
+_FunctionCache: Any = caching.FunctionCache
+_runtime: Any = rtsys
 
-class _LeanCache(FunctionCache):
-    """Before it loads anything, Numba's own cache imports all that compiling needs, SciPy too: 0.3 s and 25 MB more."""
 
-    def load_overload(self, sig: object, target_context: object) -> Any:
-        rtsys.initialize(target_context)  # type: ignore[no-untyped-call]
-        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+class _Cache(_FunctionCache):  # type: ignore[misc]
+    """Whatever is wrong with its files costs a compilation, and never keeps a process from starting."""
+
+    def load_overload(self, signature: object, context: object) -> Any:
+        _runtime.initialize(context)  # Numba's own cache imports all that compiling needs, SciPy too: 0.3 s and 25 MB.
+        try:
+            return self._load_overload(signature, context)
+        except Exception:  # The files are pickles, and are not synced, so a power cut can leave anything in them.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: object, result: object) -> None:
+        with contextlib.suppress(Exception):  # A full disk, or a damaged index that could not be replaced.
+            super().save_overload(signature, result)
 
 
 def compiled(function: Callable[..., Any], options: Mapping[str, Any], cache: bool) -> Any:
     """The machine code is kept in NUMBA_CACHE_DIR, or else beside the source, or else in the user's cache folder."""
     dispatcher: Any = njit(**options)(function)
     if cache:
-        with contextlib.suppress(RuntimeError):  # None of those can be written, which costs a slower start, no more.
-            dispatcher._cache = _LeanCache(function)  # type: ignore[no-untyped-call]
+        with contextlib.suppress(RuntimeError):  # None of those can be written.
+            dispatcher._cache = _Cache(function)
     return dispatcher

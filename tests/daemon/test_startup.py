@@ -35,11 +35,19 @@ def test_a_process_loads_no_library_that_it_has_no_use_for(processes, needless):
     assert needless.isdisjoint(python(f"import sys, {modules}; print(*sys.modules)").split())
 
 
-def test_a_kernel_that_was_edited_after_its_import_is_not_cached_and_a_cached_one_loads_no_compiler(tmp_path):
-    source = tmp_path / "loops.py"
-    source.write_text(KERNELS.format(factor=2))
-    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}}
+def test_the_cache_of_kernels_is_never_stale_survives_a_power_cut_and_loads_no_compiler(tmp_path):
+    (tmp_path / "loops.py").write_text(KERNELS.format(factor=2))
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def result_and_whether_it_compiled(first="pass"):
+        script = f"import sys, loops; {first}; print(loops.outer(1), 'numba.np.arraymath' in sys.modules)"
+        return python(script, cwd=tmp_path, env=environment).split()
+
     edit = f"open('loops.py', 'w').write({KERNELS.format(factor=30)!r})"
-    assert python(f"import loops; {edit}; print(loops.outer(1))", **options) == "2\n"
-    run = "import sys, loops; print(loops.outer(1), 'numba.np.arraymath' in sys.modules)"
-    assert [python(run, **options) for _ in range(2)] == ["30 True\n", "30 False\n"]
+    assert result_and_whether_it_compiled(edit) == ["2", "True"]
+    assert result_and_whether_it_compiled() == ["30", "True"]
+    for pattern in ("*inner*.nbi", "*outer*.nbc"):
+        (file,) = tmp_path.rglob(pattern)
+        file.write_bytes(b"")
+    assert result_and_whether_it_compiled() == ["30", "True"]
+    assert result_and_whether_it_compiled() == ["30", "False"]
