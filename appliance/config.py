@@ -3,7 +3,6 @@
 import dataclasses
 import difflib
 import hashlib
-import tomllib
 import typing
 from pathlib import Path
 
@@ -22,6 +21,8 @@ from firmware_bridge.bodies import Body
 from firmware_bridge.cameras.settings import RigSettings
 from firmware_bridge.settings import RobotSettings
 
+MOST_PROBLEMS_TOLD = 10
+LONGEST_QUOTE = 80
 ABOVE_LENSES_M = 0.1
 
 Settings = typing.TypeVar("Settings", bound=BaseModel)
@@ -86,10 +87,13 @@ def read_settings(file: Path, model: type[Settings]) -> Settings:
         return model.model_validate(locations.read_toml(file))
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text.", remedy="Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{file} is not valid TOML: {error}.") from None
     except ValidationError as error:
-        raise InputError(f"{file}: {' '.join(_explain(problem, model) for problem in error.errors())}") from None
+        told = " ".join(_explain(problem, model) for problem in error.errors()[:MOST_PROBLEMS_TOLD])
+        untold = error.error_count() - MOST_PROBLEMS_TOLD
+        raise InputError(f"{file}: {told}{f' And {untold:,} more.' * (untold > 0)}") from None
+    except (ValueError, RecursionError) as error:
+        remedy = "If that line looks right, it may have a curly quote or a no-break space from a web page: retype it."
+        raise InputError(f"{file} is not valid TOML: {error}.", remedy=remedy * ("column" in str(error))) from None
 
 
 def _anchored(config: Config, file: Path) -> Config:
@@ -109,11 +113,13 @@ def _anchored(config: Config, file: Path) -> Config:
 
 
 def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
-    key = ".".join(map(str, problem["loc"]))
+    key = ".".join(map(str, problem["loc"]))[:LONGEST_QUOTE]
     if problem["type"] == "extra_forbidden":
         return f"Unknown key `{key}`; the nearest right one is `{_nearest_key(key, model)}`."
     if problem["type"] == "missing":
         return f"`{key}` is missing."
+    if problem["type"] == "literal_error":  # No other value is quoted, since a camera's address may hold a password.
+        return f"`{key}`: {problem['msg']}, not {problem['input']!a:.{LONGEST_QUOTE}}."
     return f"`{key}`: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 

@@ -23,7 +23,8 @@ _RUNTIME_PREFIX = "navd-run-"
 
 
 def config_file(given: Path | None) -> Path:
-    return (given or Path(os.environ.get("NAVD_CONFIG") or SERVICE_CONFIG)).resolve()
+    file = given or os.environ.get("NAVD_CONFIG") or SERVICE_CONFIG
+    return Path(os.path.realpath(file))  # A loop of links is left for the reading to name.
 
 
 def read_toml(file: Path) -> dict[str, Any]:

@@ -1,9 +1,18 @@
 """The configuration, as people write it."""
 
-import pytest
+import contextlib
+import fcntl
+from pathlib import Path
 
-from appliance.config import load_config
+import pytest
+import tomlkit
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from appliance.config import Config, _keys, load_config
 from appliance.errors import InputError
+from appliance.ipc.client import Client
+from appliance.locations import Runtime
 
 MINIMAL = 'state_dir = "state"\n\n[robot]\nmodel = "go2"\nbridge = "unitree"\ninterface = "eth0"\n'
 
@@ -45,7 +54,10 @@ def test_a_long_state_path_still_gives_short_sockets(load):
         (MINIMAL.replace("interface", "interfce"), "nearest right one is `robot.interface`"),
         (f'engine = "e"\n{MINIMAL}', "nearest right one is `policy.engine`"),
         (MINIMAL.replace('model = "go2"\n', ""), "`robot.model` is missing"),
-        (MINIMAL.replace("go2", "spot"), "'go2' or 'g1'"),
+        (MINIMAL.replace("go2", "spot"), "'go2' or 'g1', not 'spot'"),
+        (MINIMAL.replace('"eth0"', "\u201ceth0\u201d"), "line 6.*curly quote"),
+        ("".join(f"key{number} = 1\n" for number in range(5000)) + MINIMAL, "And 4,990 more"),
+        (f"{MINIMAL}[mission]\ntime_budget_s = {'9' * 5000}", "not valid TOML"),
         (MINIMAL.replace('"eth0"', "eth0"), "not valid TOML.*line 6"),
         (MINIMAL.replace('"state"', '"a\\u0000b"'), "path that cannot be used"),
         (f"{MINIMAL}[mission]\ntime_budget_s = nan", "mission.time_budget_s"),
@@ -55,7 +67,7 @@ def test_a_long_state_path_still_gives_short_sockets(load):
         ("a = " + "[" * 5000, "not valid TOML"),
         ("#" * 1_000_001, "over 1,000,000 bytes"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_a_mistake_is_named(load, text, words):
     with pytest.raises(InputError, match=words):
@@ -67,3 +79,42 @@ def test_another_encoding_and_a_missing_file_are_named(load, tmp_path):
         load(MINIMAL, "utf-16")
     with pytest.raises(InputError, match="Cannot read"):
         load_config(tmp_path / "missing.toml")
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(InputError, match=r"Cannot read.*symbolic links"):
+        load_config(tmp_path / "loop")
+    with pytest.raises(InputError, match="over 1,000,000 bytes"):
+        load_config(Path("/dev/zero"))
+
+
+def test_a_mistake_in_the_file_keeps_no_command_from_a_daemon_that_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("appliance.locations._RUNTIME_ROOT", tmp_path)
+    file, runtime = tmp_path / "navd.toml", Runtime.of(tmp_path / "state")
+    file.write_text(MINIMAL.replace("model", "modl"))
+    with pytest.raises(InputError, match="modl"):
+        Client.local(file)
+    runtime.folder.mkdir()
+    with runtime.lock.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert Client.local(file)._transport._daemon.folder == runtime.folder
+
+
+WORDS = ("", "~nobody-at-all/x", "a\0", "sim", "sonic", "g1", "tcp://[", "[::]:80", "rtsp://a:b@[", "http://[", "front")
+VALUES = st.recursive(
+    st.sampled_from(WORDS) | st.text("a1.:/é ", max_size=8) | st.integers() | st.floats() | st.booleans() | st.dates(),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from(WORDS[3:6]), inner, max_size=2),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(st.dictionaries(st.sampled_from(_keys(Config)), VALUES, min_size=1, max_size=2))
+def test_any_value_under_any_key_is_taken_or_explained(load, changes):
+    document = tomlkit.parse(MINIMAL).unwrap()
+    for key, value in sorted(changes.items(), reverse=True):  # A table's keys first, since a value may replace it.
+        *tables, name = key.replace("NAME", "front").split(".")
+        table = document
+        for each in tables:
+            table = table.setdefault(each, {})
+        table[name] = value
+    with contextlib.suppress(InputError):
+        assert load(tomlkit.dumps(document)).body.height_m > 0

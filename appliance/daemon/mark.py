@@ -29,7 +29,7 @@ def causes_at_boot(file: Path) -> tuple[Code, ...]:
         causes = tuple(map(Code, json.loads(file.read_bytes())["causes"]))
     except FileNotFoundError:
         return ()
-    except (OSError, ValueError, LookupError, TypeError):
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
         causes = ()
     return tuple(code for code in causes if FAULTS[code].kind is Kind.LATCHED) or (Code.UNCLEAN_EXIT,)
 

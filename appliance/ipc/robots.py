@@ -57,7 +57,7 @@ def find(name: str) -> "Remote":
         why = f"{error.strerror}."
     except InputError as error:
         why = error.message
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         why = "It is not JSON with a version, a url, a token and a pin."
     raise NavdError(f"{file} cannot be read. {why}", remedy=f"Run `navd robot add {name} --replace`.")
 

@@ -1,8 +1,11 @@
 """Shared memory and mailboxes."""
 
+import fcntl
 import mmap
 import os
+import resource
 import select
+import socket
 import subprocess
 import sys
 
@@ -93,6 +96,18 @@ def test_a_letter_is_answered_and_an_abandoned_one_shows_it(tmp_path):
     first.answer("done")
     second.answer("too late")
     assert mailbox.await_reply(waiting, 5) == "done"
+
+
+def test_a_reply_is_heard_on_a_descriptor_that_is_too_high_for_select(tmp_path):
+    box, limits = mailbox.Mailbox(tmp_path / "box"), resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    try:
+        with mailbox.post(tmp_path / "box", "stop") as low:
+            high = socket.socket(fileno=fcntl.fcntl(low, fcntl.F_DUPFD, 1024))
+        box.collect()[0].answer(True)
+        assert mailbox.await_reply(high, 5) is True
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_posting_to_nobody_or_to_a_full_mailbox_does_not_wait(tmp_path):
