@@ -74,12 +74,14 @@ def _simulated(
     wanted: Mapping[str, int], out: Path, operator: str, robot: str, dds: bool, engine: Path | None
 ) -> dict[str, Any]:
     from appliance.evaluation.drills.stage import SimulatedStage
+    from appliance.field.drills.catalogue import DRILLS
     from appliance.field.drills.series import open_series
     from appliance.field.drills.sitting import describe, run_trials
 
     with open_series(out) as series:
         note(f"Starting a simulated {robot} and a daemon. The evidence goes to {series.folder}.")
-        with SimulatedStage(series.folder / "logs", robot, dds, engine) as stage:
+        hosted = "link-cut" in wanted and all(DRILLS[name].needs.process != "planner" for name in wanted)
+        with SimulatedStage(series.folder / "logs", robot, dds, engine, hosted) as stage:
             series.sit(describe(stage, operator), same_config=False)  # Each simulator has paths of its own.
             run_trials(series, stage, wanted, note)
         return series.document()

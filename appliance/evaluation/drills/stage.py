@@ -43,7 +43,11 @@ class SimulatedStage(Stage):
     grace_s = 3.0
     ends_at_failure = False
 
-    def __init__(self, logs: Path, robot: str = "go2", dds: bool = False, engine: Path | None = None) -> None:
+    def __init__(
+        self, logs: Path, robot: str = "go2", dds: bool = False, engine: Path | None = None, hosted: bool = False
+    ) -> None:
+        """With `hosted`, the planner is at the far end of a network, until a drill needs the one on board."""
+        self._begins_hosted = hosted
         self._body = BODIES[robot]
         self._logs = logs
         self._robot = robot
@@ -53,7 +57,7 @@ class SimulatedStage(Stage):
         self._planner_host: Service | None = None
 
     def __enter__(self) -> Self:
-        self._build(hosted_planner=False)
+        self._build(self._begins_hosted)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -67,7 +71,9 @@ class SimulatedStage(Stage):
         return ""
 
     def prepare(self, name: str, needs: Needs) -> None:
-        if (hosted := needs.mishap is Mishap.PLANNER_LINK) != (self._planner_host is not None):
+        was_hosted = self._planner_host is not None
+        hosted = needs.mishap is Mishap.PLANNER_LINK or (was_hosted and needs.process != "planner")
+        if hosted != was_hosted:
             self._build(hosted)
         try:
             self._make_ready()
