@@ -54,8 +54,7 @@ class Flaw(NamedTuple):
 
 
 class Damaged(InputError):
-    def __init__(self, message: str) -> None:
-        super().__init__(message, remedy="`navd log recover` copies all that is sound into a new file.")
+    """A flaw, for a reader that must not go on without what was there."""
 
 
 def read_messages(path: Path, topics: Collection[str] | None = None) -> Iterator[Recorded]:
@@ -64,7 +63,7 @@ def read_messages(path: Path, topics: Collection[str] | None = None) -> Iterator
     metadata, wall_offset_ns = None, 0
     for stored in read_records(path, topics):
         if isinstance(stored, Flaw):
-            raise Damaged(f"{path} is damaged near byte {stored.offset:,}.")
+            raise _damaged(path, stored)
         channel = stored.channel
         if stored.metadata is not metadata or channel.id not in decoders:
             metadata = _checked(path, stored.metadata)
@@ -94,7 +93,7 @@ def read_provenance(path: Path) -> dict[str, str]:
     """What made the recording, as of its start: the format's version, and the hashes of config and engine."""
     for stored in read_records(path):
         if isinstance(stored, Flaw):
-            raise Damaged(f"{path} is damaged near byte {stored.offset:,}.")
+            raise _damaged(path, stored)
         return _checked(path, stored.metadata)
     raise InputError(f"{path} was cut short before its first message.")
 
@@ -159,6 +158,11 @@ def _parts(stream: BinaryIO, size: int) -> Iterator[tuple[int, object]]:
         if not resumed:
             return
         offset = resumed
+
+
+def _damaged(path: Path, flaw: Flaw) -> Damaged:
+    remedy = "`navd log recover` copies all that is sound into a new file."
+    return Damaged(f"{path} is damaged near byte {flaw.offset:,}.", remedy=remedy)
 
 
 def _checked(path: Path, metadata: dict[str, str]) -> dict[str, str]:

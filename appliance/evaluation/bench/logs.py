@@ -1,11 +1,12 @@
 """`navd log` from the command line, on a recording of two hours and on one a tenth as long.
 
 Both repeat one real mission, whose every copy is later on the wall clock, as after a reboot. So all messages are as
-the daemon wrote them, and replay checks every tick.
+the daemon wrote them, and replay checks every tick. Replay is the slowest, so it gets the first half of each file.
 """
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 import time
@@ -90,15 +91,23 @@ def _measure(options: Options, mission: Path, size: str, seconds: float) -> Iter
     recording, page, copy = (options.folder / f"{size}{suffix}" for suffix in (".mcap", ".html", ".recovered.mcap"))
     options.progress(f"Repeating it for {seconds / 60:g} minutes.")
     seconds = repeat(mission, recording, seconds)
-    what = f"{seconds / 60:.1f} min, {recording.stat().st_size / 1e6:,.0f} MB, of one simulated mission repeated"
-    for tool, *more in (("explain",), ("report", f"--out={page}"), ("replay",), ("recover", f"--out={copy}")):
+
+    def figures(tool: str, *more: str) -> Iterator[Benchmark]:
         options.progress(f"Running `navd log {tool}`.")
         done = _navd("log", tool, str(recording), *more)
+        what = f"{seconds / 60:.1f} min, {recording.stat().st_size / 1e6:,.0f} MB, of one simulated mission repeated"
         method = f"{what}; {_found(done.document)}; {done.wall_s:.1f} s ({done.cpu_s:.1f} of CPU), start-up included"
         yield Benchmark(f"log_{tool}_{size}", "x real", seconds / done.wall_s, method=method)
         yield Benchmark(f"log_{tool}_{size}_peak", "MB", done.peak_mb)
-    for file in (recording, copy):
-        file.unlink()
+
+    yield from figures("explain")
+    yield from figures("report", f"--out={page}")
+    yield from figures("recover", f"--out={copy}")
+    copy.unlink()
+    os.truncate(recording, recording.stat().st_size // 2)
+    seconds /= 2
+    yield from figures("replay")
+    recording.unlink()
 
 
 def _found(document: dict[str, Any]) -> str:

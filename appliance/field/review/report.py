@@ -69,7 +69,7 @@ def write_report(recording: Path) -> tuple[str, Document]:
         programs=[(seconds(run.at_ns), run) for run in programs.finished()],
         counts={topic: gaps.counts[topic] for topic in gaps.topics},
         events=[(seconds(at_ns), *rest) for at_ns, *rest in sorted(events, key=lambda event: event[0])],
-        keyframes=[(seconds(frame.log_time_ns), _text(frame.content.data)) for frame in frames.kept],
+        keyframes=[(seconds(at_ns), _text(jpeg)) for at_ns, jpeg in frames.kept],
         drawing=drawing and drawing._replace(png=b""),
         png=drawing and _text(drawing.png),
         route=chart.route,
@@ -83,14 +83,12 @@ class _Keyframes:
     """Evenly spaced front views, without knowing the length beforehand."""
 
     def __init__(self) -> None:
-        self.kept: list[Recorded] = []
+        self.kept: list[tuple[int, bytes]] = []
         self._spacing_ns = 1_000_000_000
 
     def take(self, message: Recorded) -> None:
-        if message.topic == _FRONT and not (
-            self.kept and message.log_time_ns - self.kept[-1].log_time_ns < self._spacing_ns
-        ):
-            self.kept.append(message)
+        if message.topic == _FRONT and not (self.kept and message.log_time_ns - self.kept[-1][0] < self._spacing_ns):
+            self.kept.append((message.log_time_ns, message.content.data))
             if len(self.kept) == 2 * KEYFRAMES:
                 self.kept, self._spacing_ns = self.kept[::2], 2 * self._spacing_ns
 
