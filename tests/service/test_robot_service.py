@@ -41,6 +41,7 @@ class Robot:
 def installed(machine):
     machine.start(*NAVD_IN_CHECKOUT, "sim", "serve", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     (machine.mnt / "navd.toml").write_text(CONFIG)
+    (machine.folder / "var/lib/navd/lost+found").mkdir(parents=True)  # As on a disk that is mounted there.
     key = machine.navd("pair", "robot", "--config", "/mnt/navd.toml")["key"]
     return machine.navd("install", "--config", "/mnt/navd.toml") | {"key": key}
 

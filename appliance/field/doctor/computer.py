@@ -21,7 +21,8 @@ def scheduling(lateness_ns: Sequence[int], realtime: bool, body: Body) -> Check:
         return failed("jitter", message, "End other heavy programs, and give navd CAP_SYS_NICE.", Blocks.ARM)
     if not realtime:
         message = f"navd runs at normal priority, so stops are slower. {figures}"
-        return failed("jitter", message, "Run it as the installed service, which has CAP_SYS_NICE.")
+        remedy = "Run it as the installed service, which has CAP_SYS_NICE, on a kernel without CONFIG_RT_GROUP_SCHED."
+        return failed("jitter", message, remedy)
     return passed("jitter", f"Under SCHED_FIFO. {figures}")
 
 

@@ -197,9 +197,10 @@ def _take_over_state(old: Path, state: Path, say: Say) -> None:
     found = [old / name for name in _STATE_TAKEN_OVER if (old / name).exists()]
     if not found:
         return
-    if state.exists() and any(state.iterdir()):
+    if any(path.name != "lost+found" for path in state.glob("*")):  # A new disk that is mounted there has that one.
         return say(f"{state} is in use already, so nothing is copied there from {old}.")
     say(f"Copying {', '.join(path.name for path in found)} from {old} to {state}.")
     state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    os.chown(state, os.geteuid(), os.getegid())  # systemd looks inside only if the folder has the wrong owner.
     for path in found:
         shutil.copytree(path, state / path.name) if path.is_dir() else shutil.copy2(path, state)
