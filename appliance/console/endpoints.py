@@ -14,6 +14,7 @@ from starlette.websockets import WebSocket, WebSocketState
 
 from appliance.console.desk import Desk
 from appliance.console.doors import Door, Forbidden
+from appliance.console.flaws import flaw_of
 from appliance.console.roles import CALLER, Caller, Role
 from appliance.errors import InputError
 
@@ -82,9 +83,7 @@ class Endpoint(NamedTuple):
                 return self.query.model_validate(dict(request.query_params))
             return self.body.model_validate_json(await content_of(request, self.most_bytes)) if self.body else None
         except ValidationError as error:
-            problem = error.errors()[0]
-            where = ".".join(map(str, problem["loc"])) or "body"
-            raise InputError(f"Bad request: {where}: {problem['msg']}.") from None
+            raise InputError(f"Bad request: {flaw_of(error)}.") from None
 
 
 class Socket(NamedTuple):

@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from appliance.console.flaws import flaw_of
 from appliance.console.roles import Caller
 from appliance.errors import InputError, NavdError
 from appliance.storage import write_atomically
@@ -58,15 +59,15 @@ class Ledger:
         self._entries: dict[tuple[str, str], Entry] = {}
         self._turns: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock] = weakref.WeakValueDictionary()
         self._writing = asyncio.Lock()
-        self._is_readable = True
+        self._trouble = ""
         try:
             stored = _Stored.model_validate_json(self._file.read_text("utf-8-sig"))
             self._entries = {(entry.caller, entry.request_id): entry for entry in stored.entries}
         except FileNotFoundError:
             pass
-        except (OSError, UnicodeError, ValidationError):
-            self._is_readable = False
-            log.error("%s cannot be read, so requests with an id, and schedulers' missions, are refused.", self._file)
+        except (OSError, UnicodeError, ValidationError) as error:
+            self._trouble = f"{self._file} cannot be read: {flaw_of(error)}."
+            log.error("%s Requests with an id, and schedulers' missions, are refused.", self._trouble)
 
     def has_started(self, caller: Caller, mission_id: str) -> bool:
         return any((entry.caller, entry.mission_id) == (caller.name, mission_id) for entry in self._entries.values())
@@ -74,9 +75,9 @@ class Ledger:
     @contextlib.asynccontextmanager
     async def claim(self, caller: Caller, request_id: str, gist: str, mission_id: str = "") -> AsyncIterator[Claim]:
         """The request has run if the block ends well. A repeat that comes meanwhile waits its turn."""
-        if not self._is_readable:
+        if self._trouble:
             remedy = "Restore or remove that file, then restart the daemon."
-            raise NavdError(f"Cannot tell whether this request has run: {self._file} cannot be read.", remedy=remedy)
+            raise NavdError(f"Cannot tell whether this request has run. {self._trouble}", remedy=remedy)
         key, sha256 = (caller.name, request_id), hashlib.sha256(gist.encode()).hexdigest()
         new = Entry(caller=caller.name, request_id=request_id, sha256=sha256, mission_id=mission_id)
         async with self._turns.setdefault(key, asyncio.Lock()):

@@ -11,6 +11,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
+from appliance.console.flaws import flaw_of
 from appliance.console.roles import Caller, Role
 from appliance.errors import InputError, NavdError
 from appliance.ipc import answers
@@ -60,8 +61,8 @@ class Tokens:
             self._by_hash = {token.sha256: token for token in stored.tokens}
         except FileNotFoundError:
             pass
-        except (OSError, UnicodeError, ValidationError):
-            self._trouble = f"{self._file} cannot be read, so no token is valid."
+        except (OSError, UnicodeError, ValidationError) as error:
+            self._trouble = f"{self._file} cannot be read, so no token is valid: {flaw_of(error)}."
             log.error("%s", self._trouble)
 
     def bearer_of(self, secret: str) -> Caller | None:

@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import pytest
 
+from appliance.console.streams import LINES
 from appliance.evaluation.testbed import Scene
 from appliance.ipc.client import Client
 from appliance.ipc.remote import Remote
+from appliance.locations import Runtime
 from tests.daemon.rig import NAVD, Rig
 
 SPIN = ", ".join(["turn left 170 degrees, turn right 170 degrees"] * 6)
+TOKEN = f"navd_{'a' * 43}"  # Of the right shape, and no robot's.
 NUDGE = "turn left 10 degrees"
 
 
@@ -36,20 +39,25 @@ class Served(Rig):
 
     def ask(self, role, method, path, body=None, **headers):
         """As `role`, as "local" on the Unix socket, or with None as nobody."""
-        if role == "local":
-            connection = http.client.HTTPConnection("navd")
-            connection.sock = socket.socket(socket.AF_UNIX)
-            connection.sock.connect(str(self.runtime.api))
-        else:
-            connection = self.remote.connect(60)
-            headers |= {"authorization": f"Bearer {self.logins[role]['token']}"} if role else {}
-        with contextlib.closing(connection):
-            connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
-            with connection.getresponse() as response:
-                media = response.headers.get_content_type()
-                return Answer(
-                    response.status, media, json.loads(response.readline()) if "json" in media else response.read()
-                )
+        with self.line(role == "local") as connection:
+            return self.ask_on(connection, role, method, path, body, **headers)
+
+    def line(self, is_local=False):
+        if not is_local:
+            return contextlib.closing(self.remote.connect(60))
+        connection = http.client.HTTPConnection("navd")
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.connect(str(self.runtime.api))
+        return contextlib.closing(connection)
+
+    def ask_on(self, connection, role, method, path, body=None, **headers):
+        """Unless the answer is a stream, the connection can be used again."""
+        headers |= {"authorization": f"Bearer {self.logins[role]['token']}"} if role in self.logins else {}
+        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
+        with connection.getresponse() as response:
+            media = response.headers.get_content_type()
+            content = response.readline() if media == LINES else response.read()
+            return Answer(response.status, media, json.loads(content) if "json" in media else content)
 
     def stamped(self, **fields):
         return {"stamp": self.status()["stamp"], **fields}
@@ -66,7 +74,7 @@ class Served(Rig):
 
 
 def run(*arguments, given="", **options):
-    """A command as a person sees it."""
+    """A command as a person sees it, in a process of its own."""
     done = subprocess.run([*NAVD, *map(str, arguments)], input=given, capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
@@ -90,5 +98,6 @@ def rig(served):
 @pytest.fixture
 def laptop(tmp_path, monkeypatch):
     """A user with no configuration and no named robots."""
+    monkeypatch.setattr(Runtime, "all", list)  # Or `stop.run` would stop every daemon on this machine.
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "my settings"))
     monkeypatch.setenv("NAVD_CONFIG", str(tmp_path / "absent.toml"))

@@ -1,23 +1,31 @@
-"""Who gets through to what, for every route of the real daemon."""
+"""Who gets through to what, for every route of the real daemon, and from a laptop that has named it."""
 
 import asyncio
 import contextlib
+import itertools
+import json
 import re
 import socket
 import ssl
 import stat
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from appliance.cli import stop
 from appliance.console.app import ROUTES
 from appliance.console.endpoints import Endpoint, Socket
 from appliance.errors import NavdError
+from appliance.ipc import robots
 from appliance.ipc.client import Client, Unreachable
 from appliance.ipc.remote import Remote
 from appliance.recording.reader import read_messages
-from tests.api.conftest import NUDGE, SPIN, run
+from tests.api.conftest import NUDGE, SPIN, TOKEN, run
+from tests.daemon.rig import invoke, navd
 
 ROLES = (None, "viewer", "scheduler", "operator")
 ENDPOINTS = [route for route in ROUTES if isinstance(route, Endpoint)]
@@ -48,14 +56,13 @@ def least(route):
     return LEAST.get(f"{route.method} {route.path}", "viewer" if route.method == "GET" else "operator")
 
 
-def try_it(rig, role, endpoint, **headers):
-    """With a request that would be obeyed."""
-    status = rig.status()
+def obeyable(endpoint, status):
+    """The method, path and body of a request that would be obeyed."""
     mission_id = status["mission"]["id"] if status["mission"] else "20270101-120000-0000"
     path = endpoint.path.replace("{id}", mission_id).replace("{name}", "viewer").replace("{name:path}", "index.html")
     good = {"stamp": status["stamp"], "instruction": NUDGE, "profile": "crawl", "name": "new", "role": "operator"}
     body = endpoint.body and {key: value for key, value in good.items() if key in endpoint.body.model_fields}
-    return rig.ask(role, endpoint.method, path, body, **headers)
+    return endpoint.method, path, body
 
 
 def open_socket(rig, token, path, **options):
@@ -92,19 +99,25 @@ def test_nothing_moves_and_nothing_is_cleared_without_the_role_or_from_another_o
     before = standing(rig)
     assert before[0] == state
 
-    for endpoint in ENDPOINTS:
-        assert try_it(rig, "operator", endpoint, origin="https://elsewhere.example").status == 403, endpoint.path
-        for role in ROLES[: rank(least(endpoint))]:
-            expected = 403 if role or least(endpoint) == "local" else 401
-            assert try_it(rig, role, endpoint).status == expected, (role, endpoint.path)
-        # What a role may do changes nothing either, but for a stop, and a scheduler's start on an armed robot.
-        role = "viewer" if state == "armed" else "scheduler"
-        if rank(least(endpoint)) <= rank(role) and endpoint.path != "/v1/stop":
-            assert try_it(rig, role, endpoint).status in (200, 403, 404, 409), endpoint.path
-    for route in SOCKETS:
+    def try_endpoint(endpoint):
+        request = obeyable(endpoint, rig.status())
+        with rig.line() as line:
+            assert rig.ask_on(line, "operator", *request, origin="https://elsewhere.example").status == 403, request
+            for role in ROLES[: rank(least(endpoint))]:
+                expected = 403 if role or least(endpoint) == "local" else 401
+                assert rig.ask_on(line, role, *request).status == expected, (role, request)
+            # What a role may do changes nothing either, but for a stop, and a scheduler's start on an armed robot.
+            role = "viewer" if state == "armed" else "scheduler"
+            if rank(least(endpoint)) <= rank(role) and endpoint.path != "/v1/stop":
+                assert rig.ask_on(line, role, *request).status in (200, 403, 404, 409), request
+
+    def try_socket(route):
         assert refusal_of_socket(rig, "operator", route.path, origin="https://elsewhere.example") == 403
         for role in ROLES[: rank(least(route))]:
             assert refusal_of_socket(rig, role, route.path) == (403 if role else 401)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(itertools.chain(pool.map(try_endpoint, ENDPOINTS), pool.map(try_socket, SOCKETS)))
     assert standing(rig) == before
 
 
@@ -177,14 +190,14 @@ def test_revoking_a_token_ends_its_streams_and_the_mission_that_it_attends(rig):
 
 
 def test_the_token_commands(rig):
-    made = run("token", "add", "phone", "--config", rig.config_file)
+    made = run("token", "add", "phone", "--days", 2, "--config", rig.config_file)
     phone = Client.from_link(made.stdout)
     assert phone.access()["role"] == "viewer" and "navd_" not in made.stderr
-    assert "already" in rig.navd("token", "add", "phone", expect=1)["error"]
-    listed = rig.navd("token", "list")
-    assert ("phone", "viewer") in [(token["name"], token["role"]) for token in listed["tokens"]]
+    assert "already" in rig.invoke("token", "add", "phone", expect=1)["error"]
+    listed = rig.invoke("token", "list")
+    assert ("phone", "viewer") in [(token["name"], token["role"]) for token in listed["tokens"] if token["expires_at"]]
     assert listed["pin"] == rig.remote.pin and "navd_" not in str(listed)
-    rig.navd("token", "revoke", "phone")
+    rig.invoke("token", "revoke", "phone")
     with pytest.raises(NavdError, match="revoked"):
         phone.status()
 
@@ -226,3 +239,62 @@ def test_the_recording_says_who_asked_and_no_file_holds_a_token(rig):
     assert [file for file, text in texts.items() if b"PRIVATE KEY" in text] == [key]
     assert stat.S_IMODE(key.stat().st_mode) == 0o600
     assert b"Traceback" not in texts[rig.daemon.log]
+
+
+@pytest.fixture
+def fleet(laptop, rig):
+    """One robot that works, and before it in the alphabet, each way of failing."""
+    with socket.create_server(("127.0.0.1", 0)) as frozen, socket.socket() as off:
+        off.bind(("127.0.0.1", 0))
+        for name, port in (("frozen", frozen), ("off", off)):
+            robots.add(name, Remote(f"https://127.0.0.1:{port.getsockname()[1]}", TOKEN, "0" * 64))
+        (robots.folder() / "damaged.json").write_text("{")
+        robots.add("rex", rig.remote)
+        yield frozen
+
+
+def test_a_robot_is_named_driven_and_forgotten(laptop, rig):
+    link = rig.logins["operator"]["link"].replace("localhost", "rex.example")
+    added = run("robot", "add", "rex", "--address", "127.0.0.1", given=f"{link}\n")
+    assert added.returncode == 0 and "operator" in added.stdout and "navd_" not in added.stdout + added.stderr
+    assert stat.S_IMODE((robots.folder() / "rex.json").stat().st_mode) == 0o600
+    assert invoke("mission", NUDGE, "--robot", "rex")["outcome"] == "completed"
+    assert navd("mission", "--robot", "rex", "stop")["reached"] == ["rex"]
+    assert invoke("clear", "--robot", "rex")["state"] == "disarmed"
+    assert "rex" in invoke("status", "--robot", "rx", expect=2)["remedy"]
+    invoke("robot", "remove", "rex")
+    assert invoke("robot", "list") == {"robots": []}
+
+
+def test_a_link_that_does_not_work_is_not_kept(laptop, rig):
+    refused = run("robot", "add", "rex", given=f"{rig.remote.url}/#token={TOKEN}&pin={rig.remote.pin}")
+    assert refused.returncode == 1 and "revoked" in refused.stderr and TOKEN not in refused.stderr
+    assert robots.names() == []
+
+
+def test_all_at_a_glance(fleet):
+    fleet.close()
+    shown = run("status", "--all")
+    states = dict(line.split()[:2] for line in shown.stdout.splitlines()[1:])
+    assert states == {"damaged": "UNKNOWN", "frozen": "UNKNOWN", "off": "UNKNOWN", "rex": "armed"}
+    assert shown.returncode == 1
+
+
+def test_stop_all_names_those_that_it_did_not_reach(rig, fleet):
+    rig.spin()
+    with pytest.raises(NavdError, match=r"damaged, frozen, off.*hand remote") as failure:
+        stop.run(["--all"])
+    assert failure.value.document()["reached"] == ["rex"] and "estop" in rig.faults()
+
+
+@pytest.mark.parametrize(("words", "spared"), [("stop", {"click"}), ("status", set())])
+def test_a_command_for_a_named_robot_loads_no_large_library(laptop, rig, words, spared):
+    robots.add("rex", rig.remote)
+    script = (
+        "import sys, atexit; from appliance.cli.main import main; atexit.register(lambda: print(*sys.modules)); main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, words, "--robot", "rex", "--json"], capture_output=True, text=True
+    )
+    answer, modules = done.stdout.splitlines()
+    assert json.loads(answer)["state"] and {"numpy", "pydantic", "httpx", *spared}.isdisjoint(modules.split())

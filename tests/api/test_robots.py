@@ -1,11 +1,6 @@
-"""Named robots, from a laptop."""
+"""Named robots, with no daemon."""
 
 import contextlib
-import json
-import socket
-import stat
-import subprocess
-import sys
 import threading
 from types import SimpleNamespace
 
@@ -15,63 +10,9 @@ from appliance.cli import stop
 from appliance.errors import InputError, NavdError
 from appliance.ipc import robots
 from appliance.ipc.remote import Remote
-from tests.api.conftest import NUDGE, run
-from tests.daemon.rig import navd
+from tests.api.conftest import TOKEN
 
 pytestmark = pytest.mark.usefixtures("laptop")
-
-TOKEN = f"navd_{'a' * 43}"
-
-
-@pytest.fixture(autouse=True)
-def _no_daemon_here(monkeypatch):
-    monkeypatch.setattr(stop.Runtime, "all", list)  # Or `stop.run` would stop every daemon on this machine.
-
-
-@pytest.fixture
-def fleet(rig):
-    """One robot that works, and before it in the alphabet, each way of failing."""
-    with socket.create_server(("127.0.0.1", 0)) as frozen, socket.socket() as off:
-        off.bind(("127.0.0.1", 0))
-        for name, port in (("frozen", frozen), ("off", off)):
-            robots.add(name, Remote(f"https://127.0.0.1:{port.getsockname()[1]}", TOKEN, "0" * 64))
-        (robots.folder() / "damaged.json").write_text("{")
-        robots.add("rex", rig.remote)
-        yield frozen
-
-
-def test_a_robot_is_named_driven_and_forgotten(rig):
-    link = rig.logins["operator"]["link"].replace("localhost", "rex.example")
-    added = run("robot", "add", "rex", "--address", "127.0.0.1", given=f"{link}\n")
-    assert added.returncode == 0 and "operator" in added.stdout and "navd_" not in added.stdout + added.stderr
-    assert stat.S_IMODE((robots.folder() / "rex.json").stat().st_mode) == 0o600
-    assert navd("mission", NUDGE, "--robot", "rex")["outcome"] == "completed"
-    assert navd("mission", "--robot", "rex", "stop")["reached"] == ["rex"]
-    assert navd("clear", "--robot", "rex")["state"] == "disarmed"
-    assert "rex" in navd("status", "--robot", "rx", expect=2)["remedy"]
-    navd("robot", "remove", "rex")
-    assert navd("robot", "list") == {"robots": []}
-
-
-def test_a_link_that_does_not_work_is_not_kept(rig):
-    refused = run("robot", "add", "rex", given=f"{rig.remote.url}/#token={TOKEN}&pin={rig.remote.pin}")
-    assert refused.returncode == 1 and "revoked" in refused.stderr and TOKEN not in refused.stderr
-    assert robots.names() == []
-
-
-def test_all_at_a_glance(fleet):
-    fleet.close()
-    shown = run("status", "--all")
-    states = dict(line.split()[:2] for line in shown.stdout.splitlines()[1:])
-    assert states == {"damaged": "UNKNOWN", "frozen": "UNKNOWN", "off": "UNKNOWN", "rex": "armed"}
-    assert shown.returncode == 1
-
-
-def test_stop_all_names_those_that_it_did_not_reach(rig, fleet):
-    rig.spin()
-    with pytest.raises(NavdError, match=r"damaged, frozen, off.*hand remote") as failure:
-        stop.run(["--all"])
-    assert failure.value.document()["reached"] == ["rex"] and "estop" in rig.faults()
 
 
 def test_one_that_hangs_holds_up_no_other():
@@ -138,19 +79,6 @@ def test_a_stop_for_a_configuration_is_not_for_the_named_robots(tmp_path, monkey
     (config := tmp_path / "navd.toml").write_text('state_dir = "s"')
     with pytest.raises(NavdError, match="No running daemon"):
         stop.run(["--config", str(config)])
-
-
-@pytest.mark.parametrize(("words", "spared"), [("stop", {"click"}), ("status", set())])
-def test_a_command_for_a_named_robot_loads_no_large_library(rig, words, spared):
-    robots.add("rex", rig.remote)
-    script = (
-        "import sys, atexit; from appliance.cli.main import main; atexit.register(lambda: print(*sys.modules)); main()"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", script, words, "--robot", "rex", "--json"], capture_output=True, text=True
-    )
-    answer, modules = done.stdout.splitlines()
-    assert json.loads(answer)["state"] and {"numpy", "pydantic", "httpx", *spared}.isdisjoint(modules.split())
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Missions from a script, over the network."""
+"""Missions from a script, over the network, and every endpoint's answer beside the published file."""
 
 import json
 import signal
@@ -6,11 +6,18 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from jsonschema import Draft202012Validator
 from prometheus_client.parser import text_string_to_metric_families
 
+from appliance.console.api import ENDPOINTS
 from appliance.errors import InputError, NavdError
+from appliance.programs.approvals import Approvals, Proposal, Request, now
 from tests.api.conftest import NUDGE, SPIN, run
+from tests.api.contract import ABOUT_SITES, IN_A_SITE, PUBLISHED, check
 from tests.daemon.rig import NAVD
+
+ON_DARK_FLOOR = {("POST", "/v1/patch"), ("POST", "/v1/vouch")}  # The test of `navd vouch` checks these.
+REVISION = ("GET", "/v1/workspace/revisions/{id}")  # Its id is not a mission's.
 
 
 def metrics(rig):
@@ -22,7 +29,7 @@ def test_a_mission_is_followed_counted_and_looked_up(rig, tmp_path):
     scheduler, viewer, before = rig.client_of("scheduler"), rig.client_of("viewer"), metrics(rig)
     events = viewer.events(["status", "tool_call", "mission_result"])
     assert next(events)["data"]["state"] == "armed"
-    *progress, result = scheduler.run_mission("turn left 30 degrees")
+    *progress, result = scheduler.run_mission("turn left 20 degrees")
     assert result["outcome"] == "completed" and progress and all("outcome" not in each for each in progress)
     heard = []
     while not heard or heard[-1]["topic"] != "mission_result":
@@ -38,8 +45,8 @@ def test_a_mission_is_followed_counted_and_looked_up(rig, tmp_path):
     rig.wait_for(lambda: metrics(rig)[stops] == after[stops] + 1, "the stop to be counted", 30)
 
     assert viewer.wait(result["id"]) == result
-    assert result in rig.navd("missions", "list")["missions"]
-    shown = rig.navd("missions", "show", result["id"], "--save", tmp_path / "my pictures")
+    assert result in rig.invoke("missions", "list")["missions"]
+    shown = rig.invoke("missions", "show", result["id"], "--save", tmp_path / "my pictures")
     assert "navigate_relative" in [line["name"] for line in shown["transcript"]]
     assert (tmp_path / "my pictures" / f"{result['id']}.map.png").read_bytes().startswith(b"\x89PNG")
 
@@ -102,10 +109,10 @@ def test_a_console_that_is_told_to_end_cancels_no_mission_and_its_attendant_rejo
 
 def test_a_refused_request_may_be_repeated(rig):
     rig.client.act("disarm")
-    rig.navd("mission", NUDGE, "--request-id", "again", expect=1)
+    rig.invoke("mission", NUDGE, "--request-id", "again", expect=1)
     rig.client.act("arm")
-    result = rig.navd("mission", NUDGE, "--request-id", "again")
-    assert rig.navd("mission", NUDGE, "--request-id", "again") == result
+    result = rig.invoke("mission", NUDGE, "--request-id", "again")
+    assert rig.invoke("mission", NUDGE, "--request-id", "again") == result
 
 
 def test_a_scheduler_cancels_only_its_own(rig):
@@ -120,8 +127,8 @@ def test_a_scheduler_cancels_only_its_own(rig):
 
 def test_waiting_changes_nothing_and_a_resumed_mission_is_waited_for_anew(rig):
     mission_id, viewer = rig.spin(), rig.client_of("viewer")
-    assert "still open" in rig.navd("missions", "wait", "--timeout", 0, expect=1)["error"]
-    assert rig.navd("pause")["state"] == "paused"
+    assert "still open" in rig.invoke("missions", "wait", "--timeout", 0, expect=1)["error"]
+    assert rig.invoke("pause")["state"] == "paused"
     assert viewer.wait(mission_id)["outcome"] == "stopped"
     with pytest.raises(TimeoutError):
         viewer.wait(mission_id, 0.3, through_pauses=True)
@@ -137,21 +144,21 @@ def test_a_correction_replaces_the_rest_and_never_resumes(rig):
     assert "too late" in stale.content["error"]
     with pytest.raises(NavdError, match="is not open"):
         rig.client.correct(NUDGE, "20270101-120000-0000")
-    assert rig.navd("correct", f"turn right 10 degrees, {SPIN}")["state"] == "running"
+    assert rig.invoke("correct", f"turn right 10 degrees, {SPIN}")["state"] == "running"
     rig.wait_for(lambda: "right 10" in rig.status()["mission"]["note"], "the planner to read it", 60)
 
     rig.client.act("pause")
     rig.wait_for_rest()
     yaw_deg = rig.status()["pose"]["yaw_deg"]
-    assert rig.client_of("operator").correct("turn left 40 degrees")["state"] == "paused"
+    assert rig.client_of("operator").correct("turn left 25 degrees")["state"] == "paused"
     rig.client.act("resume")
     result = rig.client.wait(mission_id)
     assert (result["outcome"], result["instruction"], result["corrected"]) == (
         "completed",
-        "turn left 40 degrees",
+        "turn left 25 degrees",
         True,
     )
-    assert (result["pose"]["yaw_deg"] - yaw_deg) % 360 == pytest.approx(40, abs=5)
+    assert (result["pose"]["yaw_deg"] - yaw_deg) % 360 == pytest.approx(25, abs=5)
 
 
 def test_a_correction_that_says_stop_is_a_stop(rig):
@@ -177,3 +184,77 @@ def test_a_patrol_calls_its_hook_unless_the_round_is_completed(rig, tmp_path, ev
         argument, summary, details = told.read_text().splitlines()
         assert (argument, summary) == (event, json.loads(details)["summary"])
         assert rig.status()["state"] == ("latched" if event == "latched" else "disarmed")
+
+
+def test_every_endpoint_answers_as_published(rig):
+    seen, names = IN_A_SITE | ABOUT_SITES, {"name": "brief"}
+
+    def ask(method, path, body=None, expect=200, as_nobody=False):
+        listed = PUBLISHED["paths"][path][method.lower()]
+        if body is not None:
+            schema = listed["requestBody"]["content"]["application/json"]["schema"]
+            Draft202012Validator(schema | {"components": PUBLISHED["components"]}).validate(body)
+        role = None if as_nobody else listed["x-role"].replace("anyone", "viewer")
+        status, media, content = rig.ask(role, method, path.format(**names), body)
+        assert status == expect, (path, content)
+        check(method, path, content, media, status)
+        seen.add((method, path) if status == 200 else None)
+        return content
+
+    names["id"] = ask("POST", "/v1/missions", rig.stamped(instruction=SPIN, request_id="contract"))["id"]
+    rig.wait_for_motion()
+    ask("POST", "/v1/missions", rig.stamped(instruction=SPIN, request_id="contract"))
+    ask("POST", "/v1/missions", rig.stamped(instruction=SPIN), expect=409)
+    for path in ("/v1/status", "/v1/missions", "/v1/missions/{id}", "/v1/missions/{id}/follow"):
+        ask("GET", path)
+    ask("POST", "/v1/pause")
+    ask("POST", "/v1/correct", rig.stamped(instruction=SPIN))
+    ask("POST", "/v1/resume", rig.stamped())
+    ask("POST", "/v1/missions/{id}/cancel")
+    rig.wait_for_state("armed")
+    assert "outcome" in ask("POST", "/v1/missions/{id}/attend")
+    ask("POST", "/v1/missions/{id}/feedback", {"text": "Well done."})
+    proposal = Proposal(kind="program", source="pass")
+    Approvals(rig.folder).ask(Request(proposal=proposal, name="", summary="", mission_id="", asked_at=now()), b"JPEG")
+    names["digest"] = proposal.digest
+    for verb, body in (("decline", {}), ("approve", rig.stamped()), ("revoke", {"reason": "Enough."})):
+        assert ask("POST", f"/v1/approvals/{{digest}}/{verb}", body)["state"].startswith(verb)
+    names["number"] = "1"  # A real question needs a model. tests/questions has one.
+    (rig.folder / f"recordings/{names['id']}.answer-1.jpg").write_bytes(b"JPEG")
+    for endpoint in ENDPOINTS:
+        if endpoint.method == "GET" and ("GET", endpoint.path) not in IN_A_SITE | ABOUT_SITES | {REVISION}:
+            ask("GET", endpoint.path)
+    ask("GET", "/v1/status", expect=401, as_nobody=True)
+
+    ask("POST", "/v1/missions", rig.stamped(instruction=NUDGE, wait=True))
+    rig.wait_for_state("armed")
+    rig.spin()
+    ask("POST", "/v1/cancel")
+    for path in ("/v1/views", "/v1/ticks", "/v1/stop"):
+        ask("POST", path)
+    ask("POST", "/v1/stop", as_nobody=True)
+    ask("POST", "/v1/clouds", {"seconds": 0.1})
+    ask("POST", "/v1/limits", {"profile": "slow"})
+    ask("POST", "/v1/tokens", {"name": "brief", "role": "viewer"})
+    ask("POST", "/v1/tokens/{name}/revoke")
+    rig.wait_for_rest()
+    ask("POST", "/v1/clear", rig.stamped())
+    ask("POST", "/v1/calibration", ask("GET", "/v1/calibration")["calibration"])
+    ask("POST", "/v1/arm", rig.stamped())
+    ask("POST", "/v1/disarm")
+    holder = {"holder": "0123abcd"}
+    ask("POST", "/v1/workspace/hold", holder)
+    ask("POST", "/v1/workspace/missions/{id}/read")
+    ask("POST", "/v1/workspace/release", holder)
+    for verb in ("reject", "accept"):
+        revision = {"base": "current", "changes": {f"notes/{verb}.md": "A note."}, "author": "a", "summary": verb}
+        names["id"] = ask("POST", "/v1/workspace/revisions", revision)["id"]
+        ask("POST", f"/v1/workspace/revisions/{{id}}/{verb}")
+    names["id"] = ask(*REVISION)["revision"]["parent"]
+    ask("POST", "/v1/workspace/revisions/{id}/restore")
+    ask("GET", "/v1/workspace/revisions")
+    assert "no voice" in ask("POST", "/v1/say", {"text": "Hello."})["why"]
+    ask("POST", "/v1/say", {"text": "Hello. " * 100}, expect=400)
+    ask("POST", "/v1/sit", rig.stamped())
+    ask("POST", "/v1/stand", rig.stamped())
+    assert {(endpoint.method, endpoint.path) for endpoint in ENDPOINTS} - seen == ON_DARK_FLOOR

@@ -110,12 +110,19 @@ def test_a_tokens_name_is_plain(tmp_path, name):
         Tokens(tmp_path).add(name, "viewer", False)
 
 
-@pytest.mark.parametrize("damage", [("{", "["), ('"version": 1', '"version": 2'), ("viewer", "local")])
-def test_a_damaged_file_of_tokens_opens_nothing_and_is_not_overwritten(tmp_path, damage):
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (("{", "["), "Invalid JSON.* line 2"),
+        (('"version": 1', '"version": 2'), "version"),
+        (("viewer", "local"), "tokens.0.role"),
+    ],
+)
+def test_a_damaged_file_of_tokens_opens_nothing_and_is_not_overwritten(tmp_path, damage, cause):
     secret, file = Tokens(tmp_path).add("a", "viewer", False), tmp_path / "tokens.json"
     file.write_text(damaged := file.read_text().replace(*damage))
     assert Tokens(tmp_path).bearer_of(secret) is None
-    with pytest.raises(NavdError, match="cannot be read"):
+    with pytest.raises(NavdError, match=f"cannot be read.*{cause}"):
         Tokens(tmp_path).add("b", "viewer", False)
     assert file.read_text() == damaged
 

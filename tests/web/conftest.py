@@ -15,6 +15,11 @@ from tests.planner.mocks.service import API_KEY
 from tests.web.cable import Cable
 from tests.web.seat import LAPTOP, PATIENCE_MS, Seat
 
+BROWSERS = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+)  # The first costs least.
 FLAGS = "gpu quic background-networking component-update sync"
 
 
@@ -50,7 +55,7 @@ def rig(running, model):
 
 @pytest.fixture(scope="package")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = next(filter(None, map(shutil.which, BROWSERS)), None)
     assert chromium, "Chromium is missing; scripts/test installs it."
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
