@@ -43,7 +43,11 @@ def _modified_ns(function: Callable[..., Any]) -> int | None:
 
 def kernel_with(**options: object) -> Callable[[_Function], _Function]:
     """The options are those of `numba.njit`."""
-    return lambda function: cast(_Function, _Kernel(function, options))
+
+    def decorate(function: _Function) -> _Function:
+        return cast(_Function, _Kernel(function, options))
+
+    return decorate
 
 
 def kernel(function: _Function) -> _Function:

@@ -6,10 +6,10 @@ from typing import Any
 
 from numba import njit
 from numba.core import caching
-from numba.core.runtime import rtsys
+from numba.core.runtime import nrt
 
 _FunctionCache: Any = caching.FunctionCache
-_runtime: Any = rtsys
+_runtime: Any = nrt.rtsys
 
 
 class _Cache(_FunctionCache):  # type: ignore[misc]
