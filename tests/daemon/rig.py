@@ -11,6 +11,7 @@ from appliance.errors import NavdError
 from appliance.evaluation.testbed import Testbed
 
 NAVD = [sys.executable, "-P", "-m", "appliance"]
+SPIN = "turn left 170 degrees, turn right 170 degrees, turn left 170 degrees, turn right 170 degrees"
 
 
 def navd(*arguments, expect=0, timeout=200):

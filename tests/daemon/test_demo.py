@@ -9,14 +9,14 @@ from PIL import Image
 from appliance.evaluation.testbed import Scene
 from appliance.recording.reader import read_messages, read_provenance
 from firmware_bridge.geometry import Pose, wrap
-from tests.daemon.rig import Rig, navd
+from tests.daemon.rig import Rig, invoke
 from tests.engines.support import build_engine
 
 HALL = Pose(-10.0, -4.2, math.pi)
 
 
 def demo(tmp_path, *arguments, expect=0):
-    return navd("demo", "--out", tmp_path / "out put", *arguments, expect=expect, timeout=280)
+    return invoke("demo", "--out", tmp_path / "out put", *arguments, expect=expect)
 
 
 def in_the_office(shared, start):

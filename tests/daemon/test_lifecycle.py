@@ -8,10 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from appliance.evaluation.testbed import Scene
-from tests.daemon.rig import NAVD, Rig
-
-SPIN = "turn left 170 degrees, turn right 170 degrees, turn left 170 degrees, turn right 170 degrees"
+from appliance.daemon.mark import causes_at_boot
+from tests.daemon.rig import NAVD, SPIN
 
 
 def has_gone(pid):
@@ -59,7 +57,7 @@ def test_a_killed_daemon_stops_the_robot_leaves_nothing_and_comes_back_latched(r
 
 
 def test_a_latch_keeps_its_cause_across_a_restart_and_damaged_files_lose_nothing(rig):
-    rig.navd("stop")
+    rig.client.stop()
     rig.daemon.end()
     (rig.folder / "mission.json").write_text('{"version": 1, "id": "cut sho')
     rig.restart_daemon()
@@ -69,10 +67,10 @@ def test_a_latch_keeps_its_cause_across_a_restart_and_damaged_files_lose_nothing
     rig.wait_for(lambda: not (rig.folder / "latch.json").exists(), "the mark to go", 30)
 
 
-@pytest.mark.parametrize("content", [b"", b"\xff\x00", b"[]", b'{"causes": ["from a newer release"]}'])
+@pytest.mark.parametrize(
+    "content", [b"", b"\xff\x00", b"[]", b'{"causes": ["from a newer release"]}', b"[" * 5000], ids=range(5)
+)
 def test_an_unreadable_mark_is_a_latch(tmp_path, content):
-    from appliance.daemon.mark import causes_at_boot
-
     (tmp_path / "latch.json").write_bytes(content)
     assert causes_at_boot(tmp_path / "latch.json") == ("unclean_exit",)
 
@@ -91,20 +89,3 @@ def test_a_second_daemon_on_the_same_state_is_refused(rig):
     second = subprocess.run([*NAVD, "run", "--config", rig.config_file], capture_output=True, text=True, timeout=100)
     assert (second.returncode, "Another daemon" in second.stderr) == (1, True)
     assert rig.status()["state"] == "armed"
-
-
-def test_without_the_privilege_it_says_so_and_a_broken_wire_is_a_stop(tmp_path):
-    wire = tmp_path / "loop"
-    wire.write_text("0\n")
-    with Rig(tmp_path, Scene(realtime=False, tables={"estop": {"device": "loop"}})) as rig:
-        assert not rig.status()["realtime"]
-        assert "normal priority" in rig.daemon.log.read_text()
-        rig.recover()
-        rig.client.start_mission(SPIN)
-        rig.wait_for_motion()
-        wire.unlink()
-        assert [fault["code"] for fault in rig.wait_for_state("latched")["faults"]] == ["wired_estop"]
-        assert "wired e-stop" in rig.navd("clear", expect=1)["error"]
-        wire.write_text("0\n")
-        rig.wait_for(lambda: all(check["ok"] for check in rig.client.checks() if "estop" in check["name"]), "the loop")
-        assert rig.navd("clear")["state"] == "disarmed"

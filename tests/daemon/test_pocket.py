@@ -20,7 +20,7 @@ def test_behind_the_unitree_bridge_it_is_offered_only_in_shadow_mode(tmp_path):
     scene = Scene(tables={"policy": {"engine": str(pocket_engine()), "timeout_s": 60}}, dds=True)
     with private_network(), Rig(tmp_path, scene) as rig:
         rig.wait_for_status(lambda status: status["policy"], "the VLA")
-        (check,) = (check for check in rig.navd("doctor", expect=1)["checks"] if check["name"] == "engine")
+        (check,) = (check for check in rig.invoke("doctor", expect=1)["checks"] if check["name"] == "engine")
         assert not check["ok"] and "simulator only" in check["message"]
 
         recording = rig.folder / "recordings" / f"{rig.client.start_mission(ROUTE, shadow=True)['id']}.mcap"

@@ -1,5 +1,6 @@
 """Field failures that take a whole daemon to show."""
 
+import contextlib
 import os
 import signal
 import time
@@ -11,7 +12,7 @@ from appliance.evaluation.bench import load
 from appliance.evaluation.testbed import Scene, Service
 from appliance.ipc.client import Client, Unreachable
 from appliance.locations import Runtime
-from tests.daemon.rig import Rig
+from tests.daemon.rig import SPIN, Rig
 from tests.engines.conftest import tiny_bundle, tiny_engine  # noqa: F401
 
 
@@ -25,8 +26,8 @@ def test_a_stop_needs_neither_a_free_core_nor_the_policy(rig):
     """To the other processes, a policy that holds its GIL is one that has been frozen."""
     rig.rearm_when_able()
     policy = os.pidfd_open(rig.status()["processes"]["policy"])
+    rig.client.start_mission(SPIN)
     with load.cpu_hog():
-        rig.client.start_mission("turn left 170 degrees, then turn right 170 degrees")
         rig.wait_for_motion()
         signal.pidfd_send_signal(policy, signal.SIGSTOP)
         try:
@@ -34,7 +35,8 @@ def test_a_stop_needs_neither_a_free_core_nor_the_policy(rig):
             rig.wait_for_rest()
             assert "estop" in rig.faults() and rig.truth().heard.halted_ns
         finally:
-            signal.pidfd_send_signal(policy, signal.SIGCONT)
+            with contextlib.suppress(ProcessLookupError):  # The watchdog kills it after 3 s.
+                signal.pidfd_send_signal(policy, signal.SIGCONT)
             os.close(policy)
 
 
@@ -46,7 +48,7 @@ def test_a_latch_keeps_its_cause_while_the_robot_reboots(rig):
     rig.wait_for(rig.truth, "the robot to boot")
     status = rig.wait_for_status(lambda status: abs(status["pose"]["yaw_deg"]) < 1, "odometry from zero")
     assert (status["state"], status["faults"][0]["code"]) == ("latched", "estop")
-    rig.navd("arm", expect=1)
+    rig.invoke("arm", expect=1)
     assert rig.truth().heard.moves == 0
 
 
