@@ -175,7 +175,8 @@ def test_a_request_that_cannot_be_remembered_does_not_run(tmp_path):
 @pytest.mark.parametrize(("posture", "stance"), [("stand", Stance.LYING), ("sit", Stance.READY)])
 def test_a_posture_that_was_sent_and_not_reached_is_not_sent_again(tmp_path, monkeypatch, posture, stance):
     monkeypatch.setattr("appliance.console.desk.POSTURE_S", 0)
-    desk = Mock(ledger=Ledger(tmp_path), _ask=AsyncMock(), _is_under_sonic=False)
+    desk = Mock(ledger=Ledger(tmp_path), _ask=AsyncMock())
+    desk.config.robot.entry.why_no_sitting = None
     desk.board.state.return_value, desk.board.document.return_value = "disarmed", {"stance": stance}
     desk.board.condition.latest().stance = stance
     call = Call(desk, LOCAL, Mock(url=Mock(path=f"/v1/{posture}")), Act(stamp=None, request_id="once"))
