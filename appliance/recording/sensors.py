@@ -161,13 +161,6 @@ class SensorEncoder:
         return Timestamp(seconds=seconds, nanos=nanos)
 
 
-def decode_points(message: PointCloud) -> NDArray[np.float64]:
-    """A recorded sweep, in the odometry frame."""
-    origin = message.pose.position
-    offsets = np.frombuffer(message.data, np.float32).reshape(-1, 3)
-    return np.asarray(offsets + np.array([origin.x, origin.y, origin.z]))
-
-
 def decode_picture(jpeg: bytes, size: Sequence[int]) -> NDArray[np.uint8]:
     """At the camera's width and height: a busy recording keeps its pictures smaller."""
     with Image.open(io.BytesIO(jpeg)) as image:

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from appliance.recording import thinning
 from appliance.recording.reader import read_messages
-from appliance.recording.sensors import decode_grid, decode_points
+from appliance.recording.sensors import decode_grid
 from firmware_bridge.interfaces import NOT_FITTED, VIEW_NAMES, Condition, Stance
 from tests.recording.feeds import (
     MISSION,
@@ -24,6 +24,12 @@ from tests.recording.feeds import (
     stamps,
     views_at,
 )
+
+
+def decode_points(message):
+    """A recorded sweep, in the odometry frame, as a viewer would place it."""
+    origin = message.pose.position
+    return np.frombuffer(message.data, np.float32).reshape(-1, 3) + np.array([origin.x, origin.y, origin.z])
 
 
 @pytest.fixture
