@@ -154,10 +154,8 @@ def import_(file: Path, name: str | None, config_path: Path | None, robot: str |
 
 def _exported(client: Client, site_id: str, file: Path) -> dict[Path, bytes]:
     if file.suffix.lower() in (*_ROS, ".pgm"):
-        description, image = (
-            file if file.suffix.lower() in _ROS else file.with_suffix(".yaml"),
-            file.with_suffix(".pgm"),
-        )
+        description = file if file.suffix.lower() in _ROS else file.with_suffix(".yaml")
+        image = file.with_suffix(".pgm")
         ros = client.site_for_ros(site_id, image.name)
         return {image: base64.b64decode(ros["pgm"]), description: ros["yaml"].encode()}
     if file.suffix.lower() == _PICTURE:
@@ -167,25 +165,17 @@ def _exported(client: Client, site_id: str, file: Path) -> dict[Path, bytes]:
 
 def _id_of(sites: Sites, name: str | None) -> str:
     """By its name, or else by its id, which is all that a damaged one has."""
-    from appliance.sites.marks import key_of
+    from appliance.sites.marks import key_of, visible
 
+    names = [site["name"] for site in sites["sites"]]
+    known = f"The sites are {', '.join(map(repr, names))}." if names else "`navd place add NAME` starts the first."
+    if name is None and not (name := sites["present"] or sites["chosen"] or (names[0] if len(names) == 1 else None)):
+        raise InputError("Name a site with --site." if names else "No site is stored.", remedy=known)
     ids = {site["id"]: site["id"] for site in sites["damaged"]}
     ids |= {key_of(site["name"]): site["id"] for site in sites["sites"]}
-    names = [site["name"] for site in sites["sites"]]
-    wanted = (
-        name if name is not None else sites["present"] or sites["chosen"] or (names[0] if len(names) == 1 else None)
-    )
-    if wanted is not None and key_of(wanted) in ids:
-        return ids[key_of(wanted)]
-    known = f"The sites are {', '.join(map(repr, names))}." if names else "`navd place add NAME` starts the first."
-    problem = (
-        f"There is no site {name!r}."
-        if name is not None
-        else "Name a site with --site."
-        if names
-        else "No site is stored."
-    )
-    raise InputError(problem, remedy=known)
+    if site_id := ids.get(key_of(name)) or ids.get(key_of(visible(name))):
+        return site_id
+    raise InputError(f"There is no site {name!r}.", remedy=known)
 
 
 def _changed(sites: Sites) -> StoredSite:

@@ -1,6 +1,7 @@
 """Upright surfaces seen from above: a column for each 10 cm of wall, cupboard or table leg."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ Doubles = NDArray[np.float64]
 
 COLUMN_M = 0.1
 _NEIGHBOURS, _NEIGHBOURHOOD_M = 12, 0.24
+_PARTS_AT_A_TIME = 64
 _FLAT = 0.25  # Of the variance along a surface, what there may be across it.
 
 
@@ -26,6 +28,15 @@ class Columns(NamedTuple):
     def joined(cls, parts: Iterable["Columns"]) -> "Columns":
         return cls(*map(np.concatenate, zip(NONE, *parts, strict=True)))
 
+    @classmethod
+    def merged(cls, parts: Iterable["Columns"]) -> "Columns":
+        """Joined and thinned, a few at a time: each wall of a site is on dozens of its sheets."""
+        parts, pools = iter(parts), [NONE._pooled()]
+        while batch := list(islice(parts, _PARTS_AT_A_TIME)):
+            pools.append(cls.joined(batch)._pooled())
+        means, spans_m, counts = map(np.concatenate, zip(*pools, strict=True))
+        return _of_pool(*pooled(means, spans_m, _facing(means[:, 2:]), counts)[:2])
+
     def placed(self, pose: Pose) -> "Columns":
         return Columns(placed(self.xy, pose), placed(self.normals, Pose(yaw=pose.yaw)), self.spans_m)
 
@@ -34,9 +45,10 @@ class Columns(NamedTuple):
 
     def thinned(self) -> "Columns":
         """One for each cell and each way that a surface in it faces."""
-        facing = np.rint(np.arctan2(self.normals[:, 1], self.normals[:, 0]) / (np.pi / 2)).astype(np.int64) % 4
-        means, spans_m, _ = pooled(np.hstack([self.xy, self.normals]), self.spans_m, facing)
-        return Columns(means[:, :2], _unit(means[:, 2:]), spans_m)
+        return _of_pool(*self._pooled()[:2])
+
+    def _pooled(self) -> tuple[Doubles, Doubles, Doubles]:
+        return pooled(np.hstack([self.xy, self.normals]), self.spans_m, _facing(self.normals))
 
     def widths_m(self) -> Doubles:
         """How much outline each stands for, however densely they lie."""
@@ -48,16 +60,23 @@ class Columns(NamedTuple):
 NONE = Columns(np.empty((0, 2)), np.empty((0, 2)), np.empty((0, 2)))
 
 
-def pooled(rows: Doubles, spans_m: Doubles, kinds: NDArray[np.int64] | int = 0) -> tuple[Doubles, Doubles, Doubles]:
-    """Rows that begin with x and y, by cell and by one of four kinds: their means, their whole spans, their counts."""
+def pooled(
+    rows: Doubles, spans_m: Doubles, kinds: NDArray[np.int64] | int = 0, counts: Doubles | None = None
+) -> tuple[Doubles, Doubles, Doubles]:
+    """Rows that begin with x and y, by cell and by one of four kinds: their means, their whole spans, their counts.
+
+    Rows that are means themselves come with their `counts`.
+    """
     if not len(rows):
         return rows, spans_m, np.empty(0)
     cells = np.floor(rows[:, :2] / COLUMN_M).astype(np.int64)
     keys = (cells[:, 0] << 32) + (cells[:, 1] << 2) + kinds
     order = np.argsort(keys)
-    _, firsts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    firsts = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0])
     lows, highs = np.minimum.reduceat(spans_m[order, 0], firsts), np.maximum.reduceat(spans_m[order, 1], firsts)
-    return np.add.reduceat(rows[order], firsts) / counts[:, None], np.column_stack([lows, highs]), counts.astype(float)
+    counts = np.ones(len(rows)) if counts is None else counts[order]
+    sums, totals = np.add.reduceat(rows[order] * counts[:, None], firsts), np.add.reduceat(counts, firsts)
+    return sums / totals[:, None], np.column_stack([lows, highs]), totals
 
 
 def surfaces(xy: Points, weights: Doubles, eyes: Points) -> tuple[Points, Points]:
@@ -80,6 +99,14 @@ def surfaces(xy: Points, weights: Doubles, eyes: Points) -> tuple[Points, Points
 
 def dot(first: Points, second: Points) -> Doubles:
     return np.asarray(np.einsum("ni,ni->n", first, second))
+
+
+def _facing(normals: Points) -> NDArray[np.int64]:
+    return np.rint(np.arctan2(normals[:, 1], normals[:, 0]) / (np.pi / 2)).astype(np.int64) % 4
+
+
+def _of_pool(means: Doubles, spans_m: Doubles) -> Columns:
+    return Columns(means[:, :2], _unit(means[:, 2:]), spans_m)
 
 
 def _unit(vectors: Points) -> Points:

@@ -8,6 +8,10 @@ TWO_SITES = "The robot is unsure where it is: two sites look like this. Choose o
 CHANGED = "The robot is unsure where it is: one spot on the map is like this one, but too much is different."
 FOREIGN = "The robot is unsure where it is: no spot on the map looks like this one."
 UNREADABLE = "The robot cannot tell where it is: no stored site can be read. `navd site list`, or the log, says why."
+UNSEARCHED = (
+    "The robot is unsure where it is: one site fits, but another cannot be read, and may look the same. "
+    "Choose one with `navd site use NAME`."
+)
 MISLED = "The robot is unsure where it is: what it sees has stopped fitting the map."
 
 REMEDY = (

@@ -23,13 +23,15 @@ FREE_BELOW, OCCUPIED_ABOVE = 0.196, 0.65
 
 def picture(grid: Grid) -> bytes:
     """A PNG with one pixel for each cell."""
-    return _encoded(np.array([COLOURS[cell] for cell in Cell], np.uint8)[_north_up(grid.cells)], "PNG")
+    image = _north_up(grid.cells)
+    image.putpalette([part for cell in Cell for part in COLOURS[cell]], "RGBA")
+    return _encoded(image, "PNG")
 
 
 def ros_map(grid: Grid, image_name: str) -> tuple[bytes, bytes]:
     """The YAML file, and the PGM that it names. Drops and stairs are occupied, since no robot may go there."""
-    greys = np.full(grid.cells.shape, OCCUPIED, np.uint8)
-    greys[grid.cells == Cell.GROUND], greys[grid.cells == Cell.UNKNOWN] = FREE, UNKNOWN
+    greys = {Cell.GROUND.value: FREE, Cell.UNKNOWN.value: UNKNOWN}
+    image = _north_up(grid.cells).point([greys.get(cell, OCCUPIED) for cell in range(256)])
     description = {
         "image": image_name,
         "mode": "trinary",
@@ -40,14 +42,13 @@ def ros_map(grid: Grid, image_name: str) -> tuple[bytes, bytes]:
         "free_thresh": FREE_BELOW,
     }
     text = yaml.safe_dump(description, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    return text.encode(), _encoded(_north_up(greys), "PPM")
+    return text.encode(), _encoded(image, "PPM")
 
 
-def _north_up(cells: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return cells.T[::-1]
+def _north_up(cells: NDArray[np.uint8]) -> Image.Image:
+    return Image.fromarray(cells).transpose(Image.Transpose.ROTATE_90)
 
 
-def _encoded(pixels: NDArray[np.uint8], kind: str) -> bytes:
-    stream = io.BytesIO()
-    Image.fromarray(np.ascontiguousarray(pixels)).save(stream, kind)
+def _encoded(image: Image.Image, kind: str) -> bytes:
+    image.save(stream := io.BytesIO(), kind)
     return stream.getvalue()

@@ -17,11 +17,12 @@ from appliance.sites.marks import FARTHEST_M, MAX_PICTURE_BYTES, MAX_SITE_BYTES,
 from appliance.sites.sitemap import SiteMap
 from appliance.sites.store import KEYFRAMES, SHEET, MapContent, Site, Store
 from appliance.sites.survey import MOST_SHEETS
-from appliance.sites.tracking.locator import MOST_KEYFRAMES
+from appliance.sites.tracking.unpacking import unpacked
 
 VERSION = 1
 MAGIC = b"navd site\n"
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_MOST_ITEMS = 17_000_000  # Every route at its longest, and all else.
 _MOST_PIXELS = 4096 * 4096
 
 
@@ -33,7 +34,7 @@ class Parcel(BaseModel):
     keyframes: StrictBytes
     sheets: Annotated[list[StrictBytes], Field(max_length=MOST_SHEETS)]  # Oldest first.
     places: Annotated[list[tuple[Place, StrictBytes | None]], Field(max_length=Place.most)]
-    routes: Annotated[list[Route], Field(max_length=Route.most)]
+    routes: Annotated[list[Route], Field(max_length=Route.most, fail_fast=True)]
     zones: Annotated[list[Zone], Field(max_length=Zone.most)]
 
 
@@ -80,7 +81,7 @@ def _parcel(content: bytes) -> Parcel:
     body = memoryview(content)[:-_DIGEST_BYTES]
     if hashlib.sha256(body).digest() != content[-_DIGEST_BYTES:]:
         raise ValueError("it was cut short or changed on its way. Copy it again, as a binary file")
-    document = msgpack.unpackb(body[len(MAGIC) :], max_array_len=10_000, max_map_len=16)
+    document = unpacked(body[len(MAGIC) :], _MOST_ITEMS, longest=10_000)
     if isinstance(document, dict) and (version := document.get("version")) != VERSION:
         raise ValueError(f"it is of version {version!r:.20}, and this navd reads version {VERSION}")
     return Parcel.model_validate(document)
@@ -89,10 +90,8 @@ def _parcel(content: bytes) -> Parcel:
 def _check(whole: SiteMap, marks: list[tuple[Mark, bytes | None]]) -> None:
     poses, links = whole.keyframes.poses, whole.keyframes.links
     numbers = [number for pose in (*poses.values(), *(link.step for link in links)) for number in pose]
-    is_small = (
-        len(poses) <= MOST_KEYFRAMES and len(links) <= 10 * MOST_KEYFRAMES and 0 <= whole.keyframes.revision < 2**48
-    )
-    if not (is_small and all(0 <= key < 2**48 for key in poses) and max(map(abs, numbers)) < FARTHEST_M):
+    counters = whole.keyframes.revision, *poses
+    if not (all(0 <= counter < 2**48 for counter in counters) and max(map(abs, numbers)) < FARTHEST_M):
         raise ValueError("its map is out of bounds")
     if len({(mark.kind, key_of(mark.name)) for mark, _ in marks}) < len(marks):
         raise ValueError("it uses a name twice")

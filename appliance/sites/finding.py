@@ -45,11 +45,12 @@ class Finder:
         """None now and then, so that the caller can do other work; last the answer, or the doubt."""
         found: list[Evidence] = []
         searched: dict[str, tuple[Site, Reference]] = {}
-        work = 0
+        work, has_missed_one = 0, False
         for site in sites:
             try:
                 searched[site.id] = site, (reference := self._reference(site))
             except NavdError as error:
+                has_missed_one |= site.file.exists()
                 if site not in self._unreadable:
                     self._unreadable.add(site)
                     log.warning("%s", error)
@@ -67,7 +68,8 @@ class Finder:
             return
         best = max(found, key=lambda evidence: evidence.agreement_m)
         site, reference = searched[best.site]
-        yield doubt_about(best, found, view, reference) or Whereabouts(site, best.pose)
+        doubt = doubt_about(best, found, view, reference) or (doubts.UNSEARCHED if has_missed_one else "")
+        yield doubt or Whereabouts(site, best.pose)
 
     def near(self, view: View, sites: Sequence[Site], name: str) -> Whereabouts:
         """The operator's word settles what is ambiguous or too little. It does not outweigh what the LiDAR sees."""
@@ -95,7 +97,7 @@ class Finder:
             return abs(wrap(evidence.pose.yaw - said.yaw))
 
         whole = self._reference(site)
-        reference = Reference(whole.around(said, FARTHEST_M), whole.ground)
+        reference = Reference(whole.around(said, FARTHEST_M), whole.open_floor)
         poses = candidates(itertools.chain(*reference.peaks(view.columns, view.widths_m, near=said)))
         found = hypotheses(view, site.id, reference, [*poses, said] if has_heading else poses)
         if not (found := [each for each in found if each.pose.distance_to(said) <= NEAR_M]):

@@ -15,9 +15,10 @@ from appliance.sites.evidence import Evidence, hypotheses
 from appliance.sites.finding import Finder, Whereabouts
 from appliance.sites.looks import Gatherer, Look
 from appliance.sites.marks import tidy
+from appliance.sites.sheets import Sheet
 from appliance.sites.sitemap import SiteMap
 from appliance.sites.store import Site, Store
-from appliance.sites.survey import Sheet, Survey, on_map
+from appliance.sites.survey import MOST_SHEETS, WIDEST_M, Survey, on_map
 from appliance.sites.tracking.fix import Anchor
 from appliance.sites.tracking.keyframes import KeyframeMap, inverse
 from appliance.sites.tracking.locator import Locator
@@ -33,6 +34,10 @@ RESTING_LOOKS = 4  # A robot that stands still and is unsure searches again only
 SAVE_NS, SAVE_NS_PER_BYTE = 5_000_000_000, 10_000  # A large map is saved less often, to spare the flash.
 POLL_NS = 2_000_000_000
 TORN_M, TORN_SHARE = 4.0, 0.25
+FULL = (
+    f"The map has reached a limit ({WIDEST_M:.0f} m across, or {MOST_SHEETS:,} sheets), so the floor here is not "
+    "stored and `navd go` cannot plan on it. Run `navd site new` here for the rest of the building."
+)
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +67,7 @@ class SiteKeeper:
             self._take(locator, look)
         if self._search:
             self._go_on_searching(locator, *self._search)
-        if now_ns >= self._save_ns:
+        if now_ns >= self._save_ns and self._is_save_wanted and self._map.prepare_changes():
             self._save_if_trusted()
 
     # Requests. Each raises NavdError with the reason.
@@ -155,7 +160,7 @@ class SiteKeeper:
         self._last_view: View | None = None
         self._search = None
         self._trust = Trust(PROBATION_LOOKS if site else 0)
-        self._resting = 0
+        self._resting, self._is_full = 0, False
 
     def _catch_up(self, locator: Locator) -> None:
         """With a locator that has lost its site, or that carries on from one that crashed."""
@@ -194,7 +199,9 @@ class SiteKeeper:
                 return None
         if look.is_new:
             sheet = Sheet.of(look, self._terrain, self._gatherer.odometry, self._body.height_m)
-            self._map.survey.add(sheet, locator.map.poses)
+            if not (self._map.survey.add(sheet, locator.map.poses) or self._is_full):
+                self._is_full = True
+                log.warning(FULL)
             self._trust.note_stored()
         if self._wanted and not self.site and self._resting % RESTING_LOOKS == 0 and not self._search:
             self._begin_search(locator)
@@ -220,9 +227,13 @@ class SiteKeeper:
             site.save_map(changes)
             self._map.note_saved()
 
+    @property
+    def _is_save_wanted(self) -> bool:
+        return self.site is not None and self._trust.is_firm and not self._map.is_saved
+
     def _save_if_trusted(self) -> None:
         try:
-            if self.site and self._trust.is_firm:
+            if self.site and self._is_save_wanted:
                 self._save(self.site)
         except NavdError as error:  # A full disk must not lose the robot its place.
             self._save_ns += 12 * SAVE_NS

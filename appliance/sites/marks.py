@@ -13,11 +13,22 @@ MAX_NAME_CHARACTERS = 60
 MAX_PICTURE_BYTES = 1_000_000
 MAX_SITE_BYTES = 256 * 1024 * 1024  # As exported.
 FARTHEST_M = 10_000.0
+_UNSEEN = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))  # Not the joiners, which spell words.
 _REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}  # They would garble the rest of a line.
 
 
 def tidy(name: str) -> str:
     """A name as it is kept: one line of text in any script. It is never used as a path."""
+    return as_stored(visible(name))
+
+
+def visible(name: str) -> str:
+    """Without what a copy from a web page or a document brings along unseen."""
+    return name.translate(_UNSEEN)
+
+
+def as_stored(name: str) -> str:
+    """For looking up a name exactly, since a stored one may hold unseen characters."""
     try:
         return _tidied(name)
     except ValueError as error:

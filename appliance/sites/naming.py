@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from appliance.errors import NavdError
-from appliance.sites.marks import MAX_NAME_CHARACTERS, Place, Route, Zone, key_of
+from appliance.sites.marks import MAX_NAME_CHARACTERS, Place, Route, Zone, key_of, visible
 
 NAMES_TOLD = 12
 _LIKENESS = 0.7
@@ -29,7 +29,7 @@ def find(kind: type[M], marks: Sequence[M], name: str) -> M:
 
 
 def bare(name: str) -> str:
-    return key_of(name).removeprefix("the ")
+    return key_of(visible(name)).removeprefix("the ")
 
 
 def suggestion(name: str, names: Iterable[str]) -> str:

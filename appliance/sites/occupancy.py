@@ -11,6 +11,7 @@ from appliance.terrain.grid import Cell, Grid
 from appliance.terrain.layers import RESOLUTION_M
 
 MOST_CELLS = 25_000_000  # 250 m by 250 m.
+_LAST_KIND = max(Cell).value
 _HEADER = struct.Struct("<IIdd")  # Shape and origin. The site's file gives the version.
 
 
@@ -20,7 +21,7 @@ def grid_of(cells: NDArray[np.uint8], origin: tuple[float, float]) -> Grid:
 
 
 def pack(grid: Grid) -> bytes:
-    return _HEADER.pack(*grid.cells.shape, *grid.origin) + zlib.compress(grid.cells.tobytes(), 3)
+    return _HEADER.pack(*grid.cells.shape, *grid.origin) + zlib.compress(np.ascontiguousarray(grid.cells).data, 3)
 
 
 def unpack(payload: bytes, most_cells: int = MOST_CELLS) -> Grid:
@@ -33,14 +34,15 @@ def unpack(payload: bytes, most_cells: int = MOST_CELLS) -> Grid:
     except (struct.error, zlib.error) as error:
         raise ValueError("a grid is damaged") from error
     cells = np.frombuffer(content, np.uint8)
-    if len(cells) != rows * columns or cells.max() > max(Cell):
+    if len(cells) != rows * columns or cells.max() > _LAST_KIND:
         raise ValueError("a grid is damaged")
     return grid_of(cells.reshape(rows, columns), (x, y))
 
 
 def cells_at(grid: Grid, points: NDArray[np.float64]) -> NDArray[np.uint8]:
-    indices = np.floor((points - grid.origin) / grid.resolution_m).astype(np.intp)
-    inside = ((indices >= 0) & (indices < grid.cells.shape)).all(axis=1)
+    ix, iy = np.floor((points - grid.origin) / grid.resolution_m).astype(np.intp).T
+    rows, columns = grid.cells.shape
+    inside = (np.minimum(ix, iy) >= 0) & (ix < rows) & (iy < columns)
     cells = np.full(len(points), Cell.UNKNOWN, np.uint8)
-    cells[inside] = grid.cells[*indices[inside].T]
+    cells[inside] = grid.cells[ix[inside], iy[inside]]
     return cells

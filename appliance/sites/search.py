@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -38,23 +39,17 @@ class Peak(NamedTuple):
 class Reference:
     """A stored site, made ready to search."""
 
-    def __init__(self, columns: Columns, ground: Grid) -> None:
-        clear = cv2.erode((ground.cells == Cell.GROUND).view(np.uint8), np.ones((5, 5), np.uint8))
-        self.ground = ground
-        self.open_floor = grid_of(np.asarray(clear, np.uint8), ground.origin)
+    def __init__(self, columns: Columns, open_floor: Grid) -> None:
+        self.open_floor = open_floor
         # What stood on floor that has been seen clear since was a passer-by, or has been moved.
-        has_left = (cells_at(self.open_floor, columns.xy) == Cell.GROUND) & (columns.spans_m[:, 0] < 0.5)
+        has_left = (cells_at(open_floor, columns.xy) == Cell.GROUND) & (columns.spans_m[:, 0] < 0.5)
         self.columns = columns.where(~has_left)
         self._tree = KDTree(_features(self.columns))
 
-        afront = _afront(self.columns)
-        bounds = afront if len(afront) else np.zeros((1, 2))
+        bounds = _afront(self.columns) if len(self.columns.xy) else np.zeros((1, 2))
         self._corner = bounds.min(axis=0) - REACH_M / 2
         extent_m = bounds.max(axis=0) - self._corner + REACH_M / 2
         self._shape = tuple(fft.next_fast_len(math.ceil(side_m / CELL_M), real=True) for side_m in extent_m)
-        empty = self._raster(afront - self._corner, np.ones(len(afront))) == 0
-        away_m = cv2.distanceTransform(empty.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5) * CELL_M
-        self._spectrum = fft.rfft2(np.exp(-0.5 * np.minimum(away_m / BLUR_M, 9) ** 2).astype(np.float32))
 
     @property
     def cells(self) -> int:
@@ -66,10 +61,10 @@ class Reference:
         in_reach = np.hypot(*view.xy.T) < REACH_M
         afront, widths_m = _afront(view)[in_reach], widths_m[in_reach]
         x, y = (corner + np.arange(cells) * CELL_M for corner, cells in zip(self._corner, self._shape, strict=True))
-        allowed = np.hypot(x[:, None] - near.x, y - near.y) < NEAR_M if near else True
         for yaw in np.linspace(-math.pi, math.pi, HEADINGS, endpoint=False).tolist():
-            seen = fft.rfft2(self._raster(placed(afront, Pose(yaw=yaw)), widths_m))
-            scores = fft.irfft2(self._spectrum * seen.conj(), self._shape) * allowed
+            scores = self._scores(placed(afront, Pose(yaw=yaw)), widths_m)
+            if near:
+                scores *= np.hypot(x[:, None] - near.x, y - near.y) < NEAR_M
             tops = np.flatnonzero((scores == cv2.dilate(scores, np.ones((5, 5)))) & (scores > WEAKEST * scores.max()))
             tops = tops[np.argsort(-scores.flat[tops])[:PEAKS]]
             rows, columns = np.unravel_index(tops, self._shape)
@@ -108,10 +103,35 @@ class Reference:
         gaps_m[dot(normals, seen.normals) < -0.2] = np.inf
         return gaps_m, normals
 
-    def _raster(self, points: Points, weights: Doubles) -> NDArray[np.float32]:
-        """It wraps around, as the Fourier transform takes it to."""
-        cells = np.ravel_multi_index(np.rint(points / CELL_M).astype(np.intp).T, self._shape, mode="wrap")
-        return np.bincount(cells, weights, self.cells).reshape(self._shape).astype(np.float32)
+    @cached_property
+    def _spectrum(self) -> NDArray[np.complex64]:
+        """Of how near each cell is to a surface. Checking a look against the map needs none."""
+        empty = np.ones(self._shape, np.uint8)
+        empty[*self._cells(_afront(self.columns) - self._corner)] = 0
+        away_m = cv2.distanceTransform(empty, cv2.DIST_L2, cv2.DIST_MASK_5) * CELL_M
+        return np.asarray(fft.rfft2(np.exp(-0.5 * np.minimum(away_m / BLUR_M, 9) ** 2).astype(np.float32)))
+
+    def _scores(self, points: Points, weights: Doubles) -> NDArray[np.float32]:
+        """With the points' origin on each cell in turn. Of a large site they fill few rows, and the rest are spared."""
+        ix, iy = self._cells(points)
+        (rows, ix), width = np.unique(ix, return_inverse=True), self._shape[1]
+        raster = np.bincount(ix * width + iy, weights, len(rows) * width).reshape(-1, width)
+        product = np.zeros_like(self._spectrum)
+        product[rows] = fft.rfft(raster.astype(np.float32))
+        product = fft.fft(product, axis=0, overwrite_x=True)
+        np.multiply(self._spectrum, np.conjugate(product, out=product), out=product)
+        return np.asarray(fft.irfft(fft.ifft(product, axis=0, overwrite_x=True), width))
+
+    def _cells(self, points: Points) -> NDArray[np.intp]:
+        """They wrap around, as the Fourier transform takes them to."""
+        return np.asarray((np.rint(points / CELL_M).astype(np.intp) % self._shape).T)
+
+
+def open_floor_of(ground: Grid) -> Grid:
+    """The ground that is well clear of everything else."""
+    clear = (ground.cells == Cell.GROUND.value).view(np.uint8)
+    cv2.erode(clear, np.ones((5, 5), np.uint8), dst=clear)
+    return grid_of(clear, ground.origin)
 
 
 def candidates(peaks: Iterable[Peak]) -> list[Pose]:

@@ -4,13 +4,15 @@ from typing import Self
 
 from appliance.errors import NavdError
 from appliance.sites import occupancy
-from appliance.sites.search import Reference
+from appliance.sites.search import Reference, open_floor_of
+from appliance.sites.sheets import Sheet
 from appliance.sites.store import KEYFRAMES, OCCUPANCY, SHEET, MapContent, Site
-from appliance.sites.survey import MOST_SHEETS, WIDEST_M, Sheet, Survey, on_map, width_m
+from appliance.sites.survey import MOST_SHEETS, WIDEST_M, Survey, on_map, width_m
 from appliance.sites.tracking.keyframes import KeyframeMap
 from appliance.terrain.grid import Grid
 
 NEARBY_M, MOST_NEARBY = 8.0, 40
+SHEETS_AT_A_TIME = 250  # About a tenth of a second, after which tracking has its turn.
 
 
 class SiteMap:
@@ -50,7 +52,7 @@ class SiteMap:
         return self.survey.occupancy(self.keyframes.poses, self._height_m)
 
     def reference(self) -> Reference:
-        return Reference(self.survey.columns(self.keyframes.poses), self.occupancy())
+        return Reference(self.survey.columns(self.keyframes.poses), open_floor_of(self.occupancy()))
 
     def around(self, keyframe: int) -> "SiteMap":
         """What was seen within a short walk. It is true even while a loop is still open."""
@@ -62,6 +64,10 @@ class SiteMap:
     @property
     def is_saved(self) -> bool:
         return self._saved_revision == self.keyframes.revision and self._saved_sheets == set(self.survey.sheets)
+
+    def prepare_changes(self) -> bool:
+        """True once `changes` will be quick. After a boot or a loop closure, a large site needs several calls."""
+        return self.survey.paint(self.keyframes.poses, self._height_m, SHEETS_AT_A_TIME)
 
     def changes(self, whole: bool = False) -> MapContent:
         saved, sheets = set() if whole else self._saved_sheets, self.survey.sheets

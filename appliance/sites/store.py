@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from appliance.errors import InputError, NavdError
-from appliance.sites.marks import MAX_PICTURE_BYTES, Mark, Place, Route, Zone, key_of, tidy
+from appliance.sites.marks import MAX_PICTURE_BYTES, Mark, Place, Route, Zone, as_stored, key_of, tidy
 from appliance.sites.occupancy import unpack
 from appliance.storage import sync_folder, write_atomically
 from appliance.terrain.grid import Grid
@@ -160,7 +160,7 @@ class Site:
                 if writing:
                     database.execute("UPDATE about SET revision = revision + 1")
                 database.execute("COMMIT")
-        except (sqlite3.Error, ValueError) as error:
+        except (sqlite3.Error, ValueError, TypeError) as error:
             cause = str(error).splitlines()[0] if self.file.exists() else "it has been removed"
             is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
             remedy = "Make room on the disk." if is_full else "Check the disk, or import the site again."
@@ -276,7 +276,7 @@ def readable_marks(sites: Iterable[Site]) -> dict[Site, Marks]:
 
 
 def _key(name: str) -> str:
-    return key_of(tidy(name))
+    return key_of(as_stored(name))
 
 
 def _poses(database: sqlite3.Connection) -> dict[int, Pose]:
@@ -304,6 +304,7 @@ def _put(database: sqlite3.Connection, mark: Mark, picture: bytes | None, replac
         raise NavdError(f"The site holds {mark.most:,} {kind}s, which is the limit.", remedy="Remove one.")
     if picture and len(picture) > MAX_PICTURE_BYTES:
         raise InputError(f'The picture of "{mark.name}" is over {MAX_PICTURE_BYTES:,} bytes.')
-    if not {keyframe for keyframe, _ in mark.anchors} <= _poses(database).keys():
+    query = "SELECT 1 FROM poses WHERE keyframe = ?"
+    if not all(database.execute(query, (each,)).fetchone() for each in {keyframe for keyframe, _ in mark.anchors}):
         raise NavdError(f'The {kind} "{mark.name}" lies on a part of the map that is not saved.', remedy="Try again.")
     database.execute("REPLACE INTO marks VALUES (?, ?, ?, ?)", (kind, key, mark.model_dump_json(), picture))

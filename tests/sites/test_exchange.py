@@ -1,20 +1,29 @@
+import contextlib
 import hashlib
+import io
 import math
-import random
 
 import msgpack
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
 
-from appliance.errors import InputError
+from appliance.errors import InputError, NavdError
 from appliance.sites import drawing
 from appliance.sites.exchange import MAGIC, export_site, import_site
+from appliance.sites.sitemap import SiteMap
 from appliance.sites.store import Store
 from appliance.terrain.grid import Cell
 from firmware_bridge.bodies import G1, GO2
 from firmware_bridge.geometry import Pose
 from sim_shim.scenery.flats import START, draw_flat
 from sim_shim.scenery.map_file import read_map
+
+fuzzed = settings(derandomize=True, deadline=None, database=None, max_examples=100)
+ODD = st.sampled_from([None, True, -1, 0, 2**63, 1e300, -1e-300, math.nan, math.inf, "", "1", b"", b"x", [], [[]], {}])
+PACKED = (b"\x94", b"\x96")  # How the keyframes and a sheet begin.
 
 
 @pytest.fixture
@@ -36,6 +45,29 @@ def with_keyframe_at(x):
         document["keyframes"] = msgpack.packb(atlas)
 
     return change
+
+
+def with_keyframes(payload):
+    return lambda document: document.update(keyframes=msgpack.packb(payload))
+
+
+def mutated(part, data):
+    """With one thing changed, anywhere in it, or in the msgpack that it holds."""
+    if isinstance(part, bytes) and part.startswith(PACKED):
+        with contextlib.suppress(ValueError):
+            return msgpack.packb(mutated(msgpack.unpackb(part), data))
+    if not (isinstance(part, list | dict | bytes) and part and data.draw(st.integers(0, 7))):
+        return data.draw(ODD)
+    key = data.draw(st.sampled_from(list(part)) if isinstance(part, dict) else st.integers(0, len(part) - 1))
+    if isinstance(part, bytes):
+        return part[:key] + data.draw(st.binary(max_size=2)) + part[key + 1 :]
+    part[key] = mutated(part[key], data)
+    return part
+
+
+def use(site):
+    whole = SiteMap.load(site, GO2.height_m)
+    return whole.reference(), site.marks(), site.counts(), site.occupancy(), export_site(site)
 
 
 def test_another_robot_gets_all_of_it(site, tmp_path):
@@ -67,6 +99,9 @@ def test_a_tall_robot_has_less_ground(site, tmp_path):
         (lambda parcel: parcel["places"][0][0].update(anchor=[1, [math.nan, 0, 0]]), "finite"),
         (lambda parcel: parcel["places"][0].__setitem__(1, b"<svg onload=x>"), "JPEG"),
         (with_keyframe_at(1e12), "wide|bounds"),
+        (with_keyframes([1, 1, [[1, [0, 0, 0], bytes(400_000)]], []]), "too large"),
+        (with_keyframes([1, 1, [[key, [0, 0, 0], b""] for key in range(10_001)], []]), "10,000 keyframes"),
+        (with_keyframes([[[0] * 1000] * 3000]), "more than any site"),
     ],
 )
 def test_a_faulty_file_is_refused_with_the_cause(site, tmp_path, change, cause):
@@ -85,21 +120,58 @@ def test_a_file_that_was_mangled_or_is_something_else(site, tmp_path):
             import_site(Store(tmp_path), other, GO2.height_m)
 
 
-def test_damage_inside_a_sheet_never_crashes(site, tmp_path):
-    content, draw = export_site(site), random.Random(0)
+@pytest.fixture
+def brief(site):
+    """An export with few sheets, which is quick to import."""
+    return altered(export_site(site), lambda parcel: parcel.update(sheets=parcel["sheets"][:2]))
 
-    def damage(parcel):
-        sheet = bytearray(parcel["sheets"][0])
-        sheet[draw.randrange(130)] = draw.randrange(256)
-        parcel["sheets"] = [bytes(sheet)]
 
-    refused = 0
-    for number in range(60):
+def test_whatever_a_file_holds_it_is_refused_or_gives_a_site_that_works(brief, tmp_path):
+    store, outcomes = Store(tmp_path), set()
+
+    @fuzzed
+    @given(st.sampled_from(["keyframes", "sheets", "places", "routes", "zones", "name", "version"]), st.data())
+    def check(key, data):
+        content = altered(brief, lambda parcel: parcel.update({key: mutated(parcel[key], data)}))
         try:
-            Store(tmp_path).remove(import_site(Store(tmp_path), altered(content, damage), GO2.height_m, str(number)))
+            copy = import_site(store, content, GO2.height_m)
         except InputError:
-            refused += 1
-    assert refused > 5
+            outcomes.add("refused")
+        else:
+            outcomes.add("imported")
+            use(copy)
+            store.remove(copy)
+        assert not store.sites()
+
+    check()
+    assert outcomes == {"refused", "imported"}
+
+
+def test_damage_anywhere_in_a_stored_site_is_named_or_harmless(brief, tmp_path):
+    copy = import_site(Store(tmp_path), brief, GO2.height_m)
+    content, refusals = copy.file.read_bytes(), []
+    heads_and_tails = st.sampled_from([*range(16), *range(4096 - 120, 4096)])  # Where SQLite keeps a page's rows.
+
+    @fuzzed
+    @given(st.integers(0, len(content) // 4096 - 1), heads_and_tails, st.binary(min_size=1, max_size=1))
+    def check(page, offset, noise):
+        at = 4096 * page + offset
+        copy.file.write_bytes(content[:at] + noise + content[at + 1 :])
+        try:
+            use(copy)
+        except NavdError as error:
+            refusals.append(error)
+
+    check()
+    assert refusals
+
+
+def test_the_picture_is_north_up_and_clear_where_nothing_is_known(site):
+    grid = site.occupancy()
+    with Image.open(io.BytesIO(drawing.picture(grid))) as picture:
+        pixels = np.array(picture.convert("RGBA"))
+    for cell in (Cell.UNKNOWN, Cell.GROUND, Cell.OBSTACLE):
+        assert (pixels[grid.cells.T[::-1] == cell] == drawing.COLOURS[cell]).all()
 
 
 def test_the_ros_map_reads_back_as_the_flat(site, tmp_path):

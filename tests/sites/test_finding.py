@@ -177,6 +177,16 @@ def test_a_damaged_site_hides_no_other(mapped):
     assert robot.error_m < 0.1
 
 
+def test_a_damaged_site_may_be_a_twin_until_the_operator_chooses(mapped):
+    (home,) = Store(mapped).sites()
+    (mapped / "sites" / "00000000.site").write_bytes(home.file.read_bytes()[:5000])
+    robot = Robot(mapped, HOME, FACING_THE_ROOM)
+    assert robot.locator.doubt == doubts.UNSEARCHED
+    robot.store.choose(home)
+    robot.guide.stand(4.0)
+    assert robot.error_m < 0.1
+
+
 def test_the_map_stays_current_and_does_not_grow_on_a_known_floor(mapped):
     robot, spot = Robot(mapped, HOME, FACING_THE_ROOM, maps_terrain=True), (4.2, 4.0)
 

@@ -9,6 +9,7 @@ import pytest
 
 from appliance.errors import InputError, NavdError
 from appliance.sites.marks import Place, tidy
+from appliance.sites.naming import find
 from appliance.sites.store import MapContent, Store
 from appliance.sites.tracking.fix import Anchor
 from firmware_bridge.geometry import Pose
@@ -114,6 +115,15 @@ def test_one_name_however_it_is_typed(site):
         site.put(place(" CAFE\u0301 STRASSE\r\n"))
     assert site.remove(Place, "café strasse")
     assert not site.marks().places
+
+
+def test_what_is_pasted_unseen_makes_no_other_name_and_one_that_was_stored_so_is_still_there(site):
+    assert tidy("\ufeffpan\u00adtry\u200b") == "pantry"
+    site.put(place("pantry"))
+    site.put(place("hall\u200b"))
+    places = site.marks().places
+    assert [find(Place, places, name).name for name in ("\u200epantry", "hall")] == ["pantry", "hall\u200b"]
+    assert site.remove(Place, "hall\u200b")
 
 
 @pytest.mark.parametrize("name", ["", " \t", "\u200b", "a" * 61, "a\x1b[2J", "a\u202eb", "a\udcff"])

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from appliance.terrain.grid import Cell, Grid
 from tests.terrain.drawn import drawn, wall_at
@@ -24,6 +26,18 @@ def test_bytes_round_trip_without_a_copy():
 def test_damaged_bytes_are_refused(damage):
     with pytest.raises(ValueError, match="terrain grid"):
         Grid.from_bytes(damage(drawn().to_bytes()))
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.integers(0, 47), st.binary(min_size=1, max_size=8))
+def test_whatever_a_header_holds_the_grid_is_refused_or_whole(at, noise):
+    data = drawn().to_bytes()
+    try:
+        grid = Grid.from_bytes(data := data[:at] + noise + data[at + len(noise) :])
+    except ValueError as error:
+        assert "terrain grid" in str(error)
+    else:
+        assert grid.to_bytes() == data and grid.resolution_m > 0
 
 
 def test_look_ups():

@@ -16,9 +16,10 @@ from appliance.sites.columns import Columns, pooled, surfaces
 from appliance.sites.looks import Look
 from appliance.sites.marks import Place
 from appliance.sites.occupancy import grid_of
+from appliance.sites.sheets import Sheet
 from appliance.sites.sitemap import SiteMap
 from appliance.sites.store import Site, Store
-from appliance.sites.survey import Sheet, Survey
+from appliance.sites.survey import Survey
 from appliance.sites.tracking import fusion
 from appliance.sites.tracking.fix import Anchor
 from appliance.sites.tracking.keyframes import KeyframeMap, Link, Points

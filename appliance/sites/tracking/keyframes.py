@@ -9,9 +9,12 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
+from appliance.sites.tracking.unpacking import unpacked
 from firmware_bridge.geometry import Pose
 
 VERSION = 1
+MOST_KEYFRAMES, MOST_LINKS = 10_000, 100_000
+MOST_POINTS = 50_000  # Of a scan. A LiDAR gives under half of that.
 _STORED_UNIT_M = 0.002  # Sixteen bits then reach 65 m.
 
 Points = NDArray[np.float64]  # (N, 2)
@@ -59,8 +62,10 @@ class KeyframeMap:
 
     def put(self, keyframe: int, pose: Pose, scan: Points) -> None:
         """Add a keyframe, or give one a newer scan."""
-        self.poses[keyframe] = pose
-        self._scans[keyframe] = np.rint(scan / _STORED_UNIT_M).astype("<i2").tobytes()
+        self._put(keyframe, pose, np.rint(scan / _STORED_UNIT_M).astype("<i2").tobytes())
+
+    def _put(self, keyframe: int, pose: Pose, stored: bytes) -> None:
+        self.poses[keyframe], self._scans[keyframe] = pose, stored
         self._neighbours.setdefault(keyframe, [])
         self.revision += 1
 
@@ -74,9 +79,6 @@ class KeyframeMap:
     def move(self, poses: Mapping[int, Pose]) -> None:
         self.poses.update(poses)
         self.revision += 1
-
-    def nearest(self, pose: Pose) -> int:
-        return min(self.poses, key=lambda key: self.poses[key].distance_to(pose))
 
     def around(self, keyframe: int, reach_m: float = math.inf) -> dict[int, float]:
         """How far each keyframe within reach is along the links, nearest first. Drift grows with that distance."""
@@ -101,13 +103,14 @@ class KeyframeMap:
         """Raises ValueError for anything but a whole map of this version."""
         atlas = cls()
         try:
-            version, *content = msgpack.unpackb(payload)
+            version, *content = unpacked(payload, most_items=20 * (MOST_KEYFRAMES + MOST_LINKS), longest=MOST_LINKS)
             if version != VERSION:
                 raise ValueError(f"its format is version {version!r}, and this navd reads version {VERSION}")
             revision, keyframes, links = content
             for key, pose, scan in keyframes:
-                atlas.put(int(key), Pose(*_finite(pose, 3)), np.empty((0, 2)))
-                atlas._scans[int(key)] = np.frombuffer(scan, "<i2").reshape(-1, 2).tobytes()
+                if len(np.frombuffer(scan, "<i2").reshape(-1, 2)) > MOST_POINTS or len(keyframes) > MOST_KEYFRAMES:
+                    raise ValueError(f"its map has over {MOST_KEYFRAMES:,} keyframes, or one is too large")
+                atlas._put(int(key), Pose(*_finite(pose, 3)), scan)
             for start, end, step, information in links:
                 atlas.link(Link(start, end, Pose(*_finite(step, 3)), _finite(information, 9)))
             atlas.revision = int(revision)

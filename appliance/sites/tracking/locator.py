@@ -15,7 +15,7 @@ import numpy as np
 
 from appliance.sites.tracking import fusion
 from appliance.sites.tracking.fix import Anchor, Chart, Fix, OdometryFrame
-from appliance.sites.tracking.keyframes import KeyframeMap, Link, Points, inverse, placed
+from appliance.sites.tracking.keyframes import MOST_KEYFRAMES, KeyframeMap, Link, Points, inverse, placed
 from appliance.sites.tracking.loops import LoopCloser
 from appliance.sites.tracking.matching import FEWEST_POINTS, FIRM_M, Match, Surface, align, judge
 from appliance.sites.tracking.scans import Gatherer, Scan
@@ -26,7 +26,6 @@ from firmware_bridge.bodies import Body
 from firmware_bridge.geometry import Pose, wrap
 from firmware_bridge.interfaces import Cloud
 
-MOST_KEYFRAMES = 10_000
 SPACING_M = 1.0
 MISFIT = "What the LiDAR sees does not fit the map here."
 RESTARTED = "Odometry started again, and the robot may have been moved."

@@ -61,9 +61,8 @@ def _recognise(atlas: KeyframeMap, keyframe: int) -> Link | None:
     source = Surface(seen_from(atlas, keyframe, here))
     if len(source) < FEWEST_POINTS:
         return None
-    earlier = placed(
-        atlas.points(vicinity(atlas, other)), inverse(here)
-    )  # Which walls face the robot is not yet known.
+    # All of its walls, since which of them face the robot is not yet known.
+    earlier = placed(atlas.points(vicinity(atlas, other)), inverse(here))
     if (shift := _only_fit(source.points, earlier, *_drift(walks_m[other]))) is None:
         return None
     guess = here.compose(shift)
