@@ -20,6 +20,7 @@ GROUPS = {
     "walking": "contacts, false stops and mean speed on long walks in virtual time; --trials counts metres",
     "sites": "drift on 200 m walks, the CPU that matching takes, and finding a stored site; in virtual time",
     "long_mission": "the tools, ticks, saves and memory of a mission after 200 m and 2 km, and `go` across a campus",
+    "campus": "finding oneself, tracking, saving and exchanging on a stored site of 200 m and one of 2 km",
     "vla": "a step of the VLA and its stages, in both modes, beside the authors' method",
     "history": "a step of the VLA and its memory after 500 and 5,000 steps, also served; --trials counts steps",
     "route": "the time for a route when walking on during inference, beside stopping for it",
