@@ -14,7 +14,7 @@ from appliance.safety.latch import Mode
 from appliance.terrain.grid import Cell
 from firmware_bridge import skeleton
 from firmware_bridge.bodies import G1, GO2
-from firmware_bridge.limbs import STANDING, UPPER
+from firmware_bridge.limbs import G1_STANDING, UPPER
 from sim_shim.scenery.boxes import block
 from tests.gestures.support import INTO_THE_TORSO, WAVE, poses
 from tests.mission.rig import Rig, pictures_in
@@ -63,7 +63,24 @@ def test_a_gesture_waits_for_approval_freezes_when_it_is_revoked_and_is_no_obsta
     )
     assert "revoked" in rig.result(call).status["why"]
     rig.call("observe_panorama")
-    assert rig.move(0, 0.4)["outcome"] == "arrived" and rig.simulator.condition().joints == STANDING["g1"]
+    assert rig.move(0, 0.4)["outcome"] == "arrived" and rig.simulator.condition().joints == G1_STANDING
+
+
+@pytest.mark.parametrize(("pitch", "requests"), [(-0.5, 0), (-2.4, 1)], ids=["within the grid", "above it"])
+def test_what_the_lidar_cannot_watch_is_approved_each_time(tmp_path, pitch, requests):
+    rig = GesturingRig(folder=tmp_path)
+    rig.robot.stage.offer = refuse_to_store  # So that each ends as soon as it is approved.
+    lift = poses([0], right_shoulder_pitch=pitch, right_shoulder_roll=-0.5, right_elbow=1.2)
+    call = rig.send("play_gesture", name="lift", **lift)
+    rig.decide("approved")
+    assert "cannot be stored" in rig.result(call).status["error"]
+    rig.send("play_gesture", name="lift", **lift)
+    rig.wait(1)
+    assert [entry.state for entry in rig.approvals.entries()] == ["pending"] * requests + ["approved"]
+
+
+def refuse_to_store(track):
+    raise OSError
 
 
 def test_arms_that_were_not_overlooked_would_stop_their_own_gesture():

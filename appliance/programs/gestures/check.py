@@ -15,11 +15,11 @@ from firmware_bridge import skeleton
 from firmware_bridge.bodies import G1
 from firmware_bridge.limbs import (
     ARM_JOINTS,
-    JOINTS,
+    G1_JOINTS,
+    G1_STANDING,
     LINKS,
     MAX_JOINT_ACCELERATION,
     MAX_JOINT_SPEED,
-    STANDING,
     UPPER,
     Reach,
 )
@@ -51,6 +51,11 @@ class Checked:
     def duration_s(self) -> float:
         return float(np.ptp(self.course.times_s))
 
+    @property
+    def goes_overhead(self) -> bool:
+        """Above the terrain grid."""
+        return self.top_m > G1.height_m
+
     def track(self, ticket: int) -> Track:
         assert self.ok
         return Track.of(ticket, self.course.poses[:, UPPER], self.reach)
@@ -59,7 +64,7 @@ class Checked:
         """For the operator who approves it."""
         back_m, ahead_m, right_m, left_m = self.reach
         around = f"{ahead_m:.2f} m ahead, {back_m:.2f} m back, {left_m:.2f} m left, {right_m:.2f} m right"
-        overhead = f" {LOOK_UP}" if self.top_m > G1.height_m else ""
+        overhead = f" {LOOK_UP}" if self.goes_overhead else ""
         return f"The arms move for {self.duration_s:.1f} s, and reach {around} and {self.top_m:.2f} m high.{overhead}"
 
     def document(self) -> dict[str, Any]:
@@ -74,7 +79,7 @@ class Checked:
 
 def check(gesture: Gesture, rest: Sequence[float] | None = None, lacking: Collection[str] = ()) -> Checked:
     """`rest` is the angles of all joints, by default a usual stand. `lacking` is the joints that a G1 lacks."""
-    start = np.array(STANDING["g1"] if rest is None else rest, float)
+    start = np.array(G1_STANDING if rest is None else rest, float)
     course = lay_out(gesture, start)
     violations = [*_foreign_joints(gesture, lacking)]
     for name in ARM_JOINTS:
@@ -108,7 +113,7 @@ def _foreign_joints(gesture: Gesture, lacking: Collection[str]) -> Iterator[Viol
 
 def _of_joint(name: str, gesture: Gesture, course: Course) -> Iterator[Violation]:
     """The worst violation of each kind."""
-    played, (low, high) = course.poses[:, JOINTS["g1"].index(name)], LINKS[name].limits
+    played, (low, high) = course.poses[:, G1_JOINTS.index(name)], LINKS[name].limits
     written, times_s = played[:0], np.array(gesture.times_s)
     if name in gesture.joint_names:
         column = gesture.joint_names.index(name)

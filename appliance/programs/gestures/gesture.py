@@ -11,12 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from appliance.errors import InputError
 from firmware_bridge.bodies import G1
-from firmware_bridge.limbs import JOINTS
+from firmware_bridge.limbs import G1_JOINTS
 
 LONGEST_S = 30.0
 MOST_POSES = 3001
 MOST_BYTES = 4_000_000
-LOOK_UP = f"navd sees nothing above {G1.height_m:g} m: look up, wherever it may play."
+LOOK_UP = f"navd sees nothing above {G1.height_m:g} m: look up. An approval is for this one time only."
 
 Angle = Annotated[float, Field(ge=-1000, le=1000)]  # Wide enough for degrees, which the check then names.
 
@@ -25,7 +25,7 @@ class Gesture(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
     version: Literal[1] = 1
-    joint_names: list[str] = Field(min_length=1, max_length=len(JOINTS["g1"]))
+    joint_names: list[str] = Field(min_length=1, max_length=len(G1_JOINTS))
     times_s: list[Annotated[float, Field(ge=0, le=LONGEST_S)]] = Field(min_length=1, max_length=MOST_POSES)
     positions_rad: list[list[Angle]] = Field(min_length=1, max_length=MOST_POSES)
 
@@ -33,8 +33,8 @@ class Gesture(BaseModel):
     def _fits_together(self) -> Self:
         names, times_s = self.joint_names, self.times_s
         for name in names:
-            if name not in JOINTS["g1"]:
-                (nearest,) = difflib.get_close_matches(name[:100].lower(), JOINTS["g1"], n=1, cutoff=0)
+            if name not in G1_JOINTS:
+                (nearest,) = difflib.get_close_matches(name[:100].lower(), G1_JOINTS, n=1, cutoff=0)
                 raise ValueError(f"the G1 has no joint {reprlib.repr(name)}; the nearest name is {nearest}")
             if names.count(name) > 1:
                 raise ValueError(f"joint_names has {name} twice")

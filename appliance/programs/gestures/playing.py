@@ -1,5 +1,6 @@
 """Playing a gesture: check it from where the arms are, have it approved, and hold a grant while it plays."""
 
+import secrets
 from typing import TYPE_CHECKING
 
 from appliance.control.orders import Budget
@@ -21,7 +22,7 @@ from appliance.safety.cues import Act, Activity
 from appliance.safety.faults import FAULTS
 from appliance.safety.gestures import MARGIN_M
 from appliance.safety.monitors.platform import CONDITION_LIFETIME_NS
-from firmware_bridge.limbs import BUILT_IN, SHORT_WRISTS_LACK, Reach
+from firmware_bridge.limbs import SHORT_WRISTS_LACK, Reach
 
 if TYPE_CHECKING:
     from appliance.programs.gestures.check import Checked
@@ -42,7 +43,7 @@ _IN_THE_WAY = {
 def examine(situation: Situation, equipment: Equipment, gesture: Gesture) -> "Checked":
     from appliance.programs.gestures.check import check  # MuJoCo is loaded only by a mission that gestures.
 
-    if situation.robot.body.name != "g1":
+    if not situation.robot.body.build.has_arms:
         raise Refusal(f"Only a G1 has arms. This robot's built-in gestures are: {_repertoire(situation)}.")
     condition = equipment.senses.condition()
     if not (condition and condition.joints) or situation.robot.now_ns() - condition.stamp_ns > CONDITION_LIFETIME_NS:
@@ -61,7 +62,7 @@ def play(situation: Situation, equipment: Equipment, gesture: Gesture, name: str
     yield
     if not checked.ok:
         return Reply(_not_played("refused", "The gesture breaks these constraints. Repair it.")).then(verdict(checked))
-    consent = Consent(situation, equipment, Proposal(kind="gesture", source=gesture.text()), name)
+    consent = _consent(situation, equipment, gesture.text(), name, was_overhead := checked.goes_overhead)
     try:
         yield from consent.obtain(checked.summary(), _picture(checked).jpeg)
     except NotApproved as why:
@@ -70,6 +71,8 @@ def play(situation: Situation, equipment: Equipment, gesture: Gesture, name: str
     checked = examine(situation, equipment, gesture)  # The arms may have moved during the wait.
     if not checked.ok:
         return Reply(_not_played("refused", "From where the arms now are, it breaks these.") | checked.document())
+    if checked.goes_overhead and not was_overhead:
+        return Reply(_not_played("refused", "From where the arms now are, it goes higher than was approved."))
     track = checked.track(ticket=situation.robot.now_ns())
     try:
         stage.offer(track)
@@ -80,12 +83,12 @@ def play(situation: Situation, equipment: Equipment, gesture: Gesture, name: str
 
 
 def play_built_in(situation: Situation, equipment: Equipment, name: str) -> Job[Reply]:
-    stage, model = _free_stage(situation, equipment), situation.robot.body.name
-    if (built_in := BUILT_IN[model].get(name)) is None:
+    stage, body = _free_stage(situation, equipment), situation.robot.body
+    if (built_in := body.build.built_in.get(name)) is None:
         raise Refusal(f"This robot's built-in gestures are: {_repertoire(situation)}.")
-    source = f"The {model}'s built-in gesture {name} ({built_in.code})."
-    consent = Consent(situation, equipment, Proposal(kind="gesture", source=source), name)
-    overhead = f" {LOOK_UP}" if model == "g1" else ""
+    source = f"The {body.name}'s built-in gesture {name} ({built_in.code})."
+    consent = _consent(situation, equipment, source, name, goes_overhead=body.build.has_arms)
+    overhead = f" {LOOK_UP}" if body.build.has_arms else ""
     try:
         yield from consent.obtain(f"{built_in.description} navd cannot interrupt it, not even with a stop.{overhead}")
     except NotApproved as why:
@@ -96,6 +99,12 @@ def play_built_in(situation: Situation, equipment: Equipment, name: str) -> Job[
     if halt.arrived and (refusal := stage.answer(act.ticket)) != "":
         return Reply(_not_played("refused", f"The robot did not take the gesture: {refusal or 'it never answered'}."))
     return _reply(halt, act.reach)
+
+
+def _consent(situation: Situation, equipment: Equipment, source: str, name: str, goes_overhead: bool) -> Consent:
+    """The LiDAR cannot see a lamp over the robot. Only the operator can, and only for where it stands now."""
+    occasion = secrets.token_hex(8) if goes_overhead else ""
+    return Consent(situation, equipment, Proposal(kind="gesture", source=source, occasion=occasion), name)
 
 
 def _perform(situation: Situation, stage: Stage, consent: Consent, act: Act, seconds: float) -> Job[Halt]:
@@ -147,7 +156,7 @@ def _free_stage(situation: Situation, equipment: Equipment) -> Stage:
 
 
 def _repertoire(situation: Situation) -> str:
-    return ", ".join(BUILT_IN[situation.robot.body.name])
+    return ", ".join(situation.robot.body.build.built_in)
 
 
 def _not_played(outcome: str, why: str) -> dict[str, object]:
