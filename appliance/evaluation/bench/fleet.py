@@ -8,7 +8,6 @@ upload on loopback, and whatever this process and the stand-in take from the hos
 
 import contextlib
 import heapq
-import multiprocessing
 import os
 import random
 import selectors
@@ -98,7 +97,7 @@ def run(options: Options) -> list[Benchmark]:
         ("fleet_stalled", 2, "; one more is frozen, and one's model hangs"),
     ):
         options.progress(f"{load}{beside}: {calls} calls each.")
-        with _host(options.folder) as (host, endpoint), contextlib.ExitStack() as stack:
+        with stand_in.serving() as url, _host(options.folder, url) as (host, endpoint), contextlib.ExitStack() as stack:
             fleet = [_Robot(endpoint, key) for key in keys[: ROBOTS + stalled]]
             for robot in fleet:
                 stack.callback(robot.socket.close)
@@ -145,11 +144,7 @@ def _drive(host: Service, working: Sequence[_Robot], stalled: Sequence[_Robot], 
 
 
 @contextlib.contextmanager
-def _host(folder: Path) -> Iterator[tuple[Service, str]]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        model = multiprocessing.get_context("spawn").Process(target=stand_in.serve, args=(listener,), daemon=True)
-        model.start()
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+def _host(folder: Path, url: str) -> Iterator[tuple[Service, str]]:
     endpoint, log = f"tcp://127.0.0.1:{_free_port()}", folder / "host.log"
     log.unlink(missing_ok=True)
     words = ["planner", "serve", "--provider=anthropic", "--model=stand-in", f"--base-url={url}"]
@@ -162,8 +157,6 @@ def _host(folder: Path) -> Iterator[tuple[Service, str]]:
         yield host, endpoint
     finally:
         host.end()
-        model.kill()
-        model.join()
 
 
 def _free_port() -> int:

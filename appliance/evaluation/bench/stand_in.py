@@ -4,19 +4,37 @@ It says in each reply how long it held the request, so that the rest of a robot'
 """
 
 import asyncio
+import contextlib
 import json
 import multiprocessing
 import re
 import socket
 import time
+from collections.abc import Iterator
+from functools import partial
 
 THINK_S = 2.0
+BYTES_PER_TOKEN = 40
 NEVER_ANSWER = "Never answer this robot."
 
 
-def serve(listener: socket.socket) -> None:
+@contextlib.contextmanager
+def serving(think_s: float = THINK_S) -> Iterator[str]:
+    """In a process of its own. Yields its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        model = multiprocessing.get_context("spawn").Process(target=_serve, args=(listener, think_s), daemon=True)
+        model.start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    try:
+        yield url
+    finally:
+        model.kill()
+        model.join()
+
+
+def _serve(listener: socket.socket, think_s: float) -> None:
     async def run() -> None:
-        server = await asyncio.start_server(_converse, sock=listener, limit=1 << 24, backlog=1024)
+        server = await asyncio.start_server(partial(_converse, think_s), sock=listener, limit=1 << 24, backlog=1024)
         if parent := multiprocessing.parent_process():  # It must not outlive a benchmark that is killed.
             asyncio.get_running_loop().add_reader(parent.sentinel, server.close)
         await server.serve_forever()
@@ -24,7 +42,7 @@ def serve(listener: socket.socket) -> None:
     asyncio.run(run())
 
 
-async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _converse(think_s: float, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     try:
         while True:
             length = re.search(rb"(?i)content-length: *(\d+)", await reader.readuntil(b"\r\n\r\n"))
@@ -33,8 +51,8 @@ async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) 
             if NEVER_ANSWER.encode() in body[:32_000]:
                 await reader.read()
                 return
-            input_tokens, body = len(body) // 40, b""
-            await asyncio.sleep(THINK_S)
+            input_tokens, body = len(body) // BYTES_PER_TOKEN, b""
+            await asyncio.sleep(think_s)
             reply = _reply(time.monotonic() - began_s, input_tokens)
             writer.write(
                 b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"

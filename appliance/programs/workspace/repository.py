@@ -64,6 +64,7 @@ class Repository:
         self._leaving = self._git / "navd-leaving"  # Names the commit that the working tree may still show.
         self._objects = DiskObjectStore(self._git / "objects", fsync_object_files=True)
         self._refs = DiskRefsContainer(self._git)
+        self._commits: dict[str, Commit] = {}  # One command walks the history several times.
 
     def close(self) -> None:
         self._objects.close()
@@ -80,10 +81,11 @@ class Repository:
         return {sha.decode() for sha in self._refs.as_dict(Ref(prefix.encode())).values()}
 
     def read_commit(self, commit_id: str) -> Commit:
-        commit = self._objects[ObjectID(commit_id.encode())]
-        if not isinstance(commit, Commit):
-            raise KeyError(commit_id)
-        return commit
+        if commit_id not in self._commits:
+            if not isinstance(commit := self._objects[ObjectID(commit_id.encode())], Commit):
+                raise KeyError(commit_id)
+            self._commits[commit_id] = commit
+        return self._commits[commit_id]
 
     def listing(self, commit_id: str) -> Listing:
         entries = iter_tree_contents(self._objects, self.read_commit(commit_id).tree)

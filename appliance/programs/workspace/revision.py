@@ -1,6 +1,7 @@
 """One revision of a workspace: which files it may hold, and what a mission takes from them. It touches no disk."""
 
 import ast
+import functools
 import keyword
 import re
 import tomllib
@@ -137,6 +138,7 @@ def _check_size(path: str, size: int) -> None:
         raise Flaw(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes.")
 
 
+@functools.lru_cache(2 * MAX_FILES)  # Each edit makes a revision, in which all files but one are as they were.
 def _check_file(path: str, text: str) -> None:
     check_path(path)
     _check_size(path, len(text.encode(errors="replace")))

@@ -83,8 +83,8 @@ class Workspace:
             if not self.exists:
                 return []
         with self._reading() as git:
-            states = _states(git)
-            entries = [_entry(git, each, state) for each, state in states.items()]
+            states, head = _states(git), git.head
+            entries = [_entry(git, each, state, head) for each, state in states.items()]
         place = {each: index for index, each in enumerate(states)}
         entries.sort(key=lambda entry: entry["time"], reverse=True)
         return sorted(
@@ -95,7 +95,7 @@ class Workspace:
     def entry(self, name: str | None = None) -> Entry:
         with self._reading() as git:
             found = _find(git, name) if name else git.head
-            return _entry(git, found, _states(git)[found])
+            return _entry(git, found, _states(git)[found], git.head)
 
     def diff(self, name: str, since: str | None = None) -> str:
         """What a revision changes: in `since`, or else in the one that it was made from."""
@@ -190,8 +190,9 @@ def _states(git: Repository) -> dict[str, State]:
     states: dict[str, State] = dict.fromkeys(_line(git), "kept")
     for each in git.under(_REJECTED):
         states.setdefault(each, "rejected")
+    head = git.head
     for each in git.under(_PROPOSED).difference(states):
-        states[each] = "proposed" if _parent(git, each) == git.head else "outdated"
+        states[each] = "proposed" if _parent(git, each) == head else "outdated"
     return states
 
 
@@ -255,13 +256,13 @@ def _message(summary: str, facts: Mapping[str, Any]) -> str:
     return f"{subject}{_FACTS}{json.dumps({**facts, 'version': VERSION})}"
 
 
-def _entry(git: Repository, commit_id: str, state: State) -> Entry:
+def _entry(git: Repository, commit_id: str, state: State, head: str) -> Entry:
     commit, facts = git.read_commit(commit_id), _facts(git, commit_id)
     return {
         "id": commit_id,
         "parent": _parent(git, commit_id),
         "state": state,
-        "in_force": commit_id == git.head,
+        "in_force": commit_id == head,
         "time": datetime.fromtimestamp(commit.commit_time, UTC).isoformat(),
         "author": commit.author.decode(errors="replace").partition(" <")[0],
         "summary": commit.message.decode(errors="replace").partition("\n")[0],
