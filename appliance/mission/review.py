@@ -6,11 +6,10 @@ from typing import NamedTuple
 from appliance.link.messages import Review
 from appliance.mission import evidence
 from appliance.mission.delegation import Delegation
+from appliance.mission.settings import SNAPSHOT_LIFETIME_S
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply, Thread
 from appliance.mission.tools import JudgeRoute, Refusal
-
-SNAPSHOT_LIFETIME_S = 30.0  # By then the robot may be 18 m from what the verdict is about.
 
 
 class Pending(NamedTuple):

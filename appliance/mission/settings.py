@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from appliance.link.messages import Profile
 
+SNAPSHOT_LIFETIME_S = 30.0  # Of a route review. By then the robot may be 18 m from what the verdict is about.
+
 Bundle = Literal[
     "full",
     "asena",

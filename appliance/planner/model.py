@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from appliance.link.messages import Evidence, PlannerThread, Review, Text, ToolResult
-from appliance.mission.review import SNAPSHOT_LIFETIME_S
+from appliance.mission.settings import SNAPSHOT_LIFETIME_S
 from appliance.planner import prompt
 from appliance.planner.dialogue import Dialogue, as_json
 from appliance.planner.engagement import GivingUp, Thread

@@ -118,6 +118,7 @@ def test_a_review_is_answered_without_pretence():
     assert "cannot judge pictures" in call.arguments["reason"]
 
 
-def test_the_robot_imports_no_provider_sdk():
-    code = "import sys, appliance.planner.server; sys.exit(bool({'anthropic', 'openai'} & set(sys.modules)))"
+def test_a_planner_starts_without_the_sdks_and_the_robots_libraries():
+    heavy = "{'anthropic', 'openai', 'numpy'}"
+    code = f"import sys, appliance.planner.server, appliance.planner.choice; sys.exit(bool({heavy} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
