@@ -6,7 +6,7 @@ Every `_ns` is this machine's monotonic clock: no vendor or remote timestamp cro
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -82,6 +82,12 @@ class Cloud:
     origin: tuple[float, float, float]  # The sensor, at the end of the sweep.
     state: BodyState  # The body, at the end of the sweep.
     fingerprint: int  # Of the raw returns, so that a cloud repeated under a new stamp shows.
+
+    def at_most(self, count: int) -> Cloud:
+        """Thinned evenly, if it has more points."""
+        return (
+            self if len(self.points) <= count else replace(self, points=self.points[:: -(-len(self.points) // count)])
+        )
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def _map(child: Child, bridge: Bridge, vouches: Mailbox, calibration: Calibratio
                 grids.send(terrain.grid() or grid)
                 for letter, answer in zip(asked, answers, strict=True):
                     letter.answer(answer)
-            clouds.send(cloud)
+            clouds.send(cloud.at_most(channels.MAX_CLOUD_POINTS))
 
 
 def _vouch(terrain: mapper.Mapper, letter: Letter, pose: Pose) -> float:

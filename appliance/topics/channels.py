@@ -60,6 +60,7 @@ STEERING = Channel("steering", typed(Steering), KB)  # console
 CALIBRATION = Channel("calibration", typed(InForce), 32 * KB)  # console
 CORRECTION = Channel("correction", typed(str), KB)  # console: the cameras' part of it
 LESSON = Channel("lesson", codec.RAW, MB, entries=2)  # console. `console/teacher.py` has its type.
+MAX_CLOUD_POINTS = 80_000  # Of 12 bytes each. Only the terrain gets more.
 CLOUDS = Channel("clouds", codec.CLOUD, MB, entries=80)  # lidar. As long as TICKS, for a restarted recorder.
 GRIDS = Channel("grids", Codec(Grid.to_bytes, Grid.from_bytes), 512 * KB, entries=48)  # lidar
 FIX = Channel("fix", codec.RAW, 4 * KB, entries=32)  # locator. `sites/tracking/feed.py` has the types of these four.

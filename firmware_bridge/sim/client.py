@@ -40,7 +40,7 @@ class SimulatorClock:
         self.boot, self.latest_ns, self._offset_ns = envelope.boot, envelope.now_ns, bound_ns
 
     def local_ns(self, stamp_ns: int) -> int:
-        return min(stamp_ns, self.latest_ns) + self._offset_ns
+        return max(min(stamp_ns, self.latest_ns) + self._offset_ns, 0)
 
 
 class Answer(NamedTuple):

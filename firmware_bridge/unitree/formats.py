@@ -61,9 +61,10 @@ class Record(Format):
         return _LITTLE_ENDIAN_CDR + bytes(message.tobytes())
 
     def decode(self, data: bytes) -> Message:
+        record = np.frombuffer(data, self._layout, 1, len(_LITTLE_ENDIAN_CDR))[0]
         if not data[1] & 1:
             raise ValueError("it is big-endian")
-        return np.frombuffer(data, self._layout, 1, len(_LITTLE_ENDIAN_CDR))[0]
+        return record
 
 
 class Blob(Format):

@@ -53,13 +53,9 @@ class Telemetry:
         now_ns, told = time.monotonic_ns(), self._told
         if not deaf and now_ns - self._low_state_ns > LOW_STATE_LIFETIME_NS:  # Blind to the sticks and the heat.
             mode, deaf = mode._replace(name=f"{mode.name}, but {self._robot.low_state.name} is silent"), True
-        changed = (mode.stance, self._stick_ns, rival_ns, deaf) != (
-            told.stance,
-            told.stick_ns,
-            told.rival_ns,
-            told.deaf,
-        )
-        if not changed and now_ns - told.stamp_ns < CONDITION_PERIOD_S * 1e9:
+        urgent = mode.stance, self._stick_ns, rival_ns, deaf
+        is_news = urgent != (told.stance, told.stick_ns, told.rival_ns, told.deaf)
+        if not is_news and now_ns - told.stamp_ns < CONDITION_PERIOD_S * 1e9:
             return None
         remote_seen = self._remote_ns > 0 and now_ns - self._remote_ns < REMOTE_LIFETIME_NS
         motors = self._hottest_c, self._joints, self._short_wrists

@@ -162,18 +162,21 @@ def _floats(point: Any) -> list[float]:
     return [float(number) for number in point]
 
 
+def answer(host: Host, line: bytes) -> bytes:
+    try:
+        request = json.loads(line)
+        result = getattr(host, request.pop("call"))(**request)
+        result, raw = (None, result) if isinstance(result, bytes) else (result, b"")
+        return json.dumps({"result": result, "bytes": len(raw)}).encode() + b"\n" + raw
+    except Exception as error:
+        return json.dumps({"error": f"{type(error).__name__}: {error}"}).encode() + b"\n"
+
+
 def main() -> None:
     with os.fdopen(int(sys.argv[1]), "wb") as answers, tempfile.TemporaryDirectory() as scratch:
         host = Host(Path(scratch))
         for line in sys.stdin.buffer:
-            request, raw = json.loads(line), b""
-            try:
-                result = getattr(host, request.pop("call"))(**request)
-                raw = result if isinstance(result, bytes) else b""
-                answer = {"result": None if isinstance(result, bytes) else result, "bytes": len(raw)}
-            except Exception as error:
-                answer = {"error": f"{type(error).__name__}: {error}"}
-            answers.write(json.dumps(answer).encode() + b"\n" + raw)
+            answers.write(answer(host, line))
             answers.flush()
 
 

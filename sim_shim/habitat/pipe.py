@@ -7,7 +7,9 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
 
 from sim_shim.errors import SimulatorError
 
@@ -17,6 +19,7 @@ HOW_TO_NAME = f"Name the Python of an environment with habitat-sim in {PYTHON_VA
 HOST = Path(__file__).with_name("host.py")
 PARTING_S = 5.0
 LAST_WORDS_BYTES = 2000
+MAX_LINE_BYTES, MAX_RAW_BYTES = 16 << 20, 1 << 30
 
 _QUIET = {"HABITAT_SIM_LOG": "quiet", "MAGNUM_LOG": "quiet", "GLOG_minloglevel": "2"}
 
@@ -28,6 +31,25 @@ class HabitatFailed(SimulatorError):
 class Answer(NamedTuple):
     result: Any
     raw: bytes
+
+
+class _Heading(BaseModel):
+    result: Any = None
+    bytes: int = Field(default=0, ge=0, le=MAX_RAW_BYTES)
+    error: str | None = None
+
+
+def read_answer(answers: BinaryIO) -> Answer | None:
+    """None if they end before it does."""
+    if not (line := answers.readline(MAX_LINE_BYTES)).endswith(b"\n") and len(line) < MAX_LINE_BYTES:
+        return None
+    try:
+        heading = _Heading.model_validate_json(line)
+    except ValidationError as error:
+        raise HabitatFailed("Habitat's answer is too large, or is not in navd's protocol.") from error
+    if heading.error is not None:
+        raise HabitatFailed(f"Habitat reports {heading.error}")
+    return Answer(heading.result, raw) if len(raw := answers.read(heading.bytes)) == heading.bytes else None
 
 
 class Pipe:
@@ -62,14 +84,9 @@ class Pipe:
         with suppress(BrokenPipeError):
             self._process.stdin.write(json.dumps({"call": method} | arguments).encode() + b"\n")
             self._process.stdin.flush()
-        if not (line := self._answers.readline()).endswith(b"\n"):
+        if (answer := read_answer(self._answers)) is None:
             raise self._cause_of_death()
-        answer = json.loads(line)
-        if "error" in answer:
-            raise HabitatFailed(f"Habitat reports {answer['error']}")
-        if len(raw := self._answers.read(answer["bytes"])) < answer["bytes"]:
-            raise self._cause_of_death()
-        return Answer(answer["result"], raw)
+        return answer
 
     def close(self) -> None:
         self._answers.close()

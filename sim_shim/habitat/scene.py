@@ -20,6 +20,7 @@ from sim_shim.habitat.obstacles import described
 from sim_shim.scenery.boxes import Box, Eye
 
 FINE_CELL_HEIGHT_M = 0.01  # Habitat's own 0.2 m cannot tell a door sill from a stair.
+MAX_DESCRIPTION_BYTES = 1_000_000
 
 _OWN_NAVMESH = 0
 _NVIDIA_DRIVER = Path("/dev/nvidiactl")
@@ -87,6 +88,8 @@ def _check(path: Path) -> None:
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long.
         raise WorldError(f"There is no scene file {path}.")
     if path.name.endswith(".stage_config.json"):
+        if path.stat().st_size > MAX_DESCRIPTION_BYTES:
+            raise WorldError(f"{path} is over {MAX_DESCRIPTION_BYTES:,} bytes, so it is no description of a stage.")
         try:
             json.loads(path.read_text("utf-8"))
         except (OSError, ValueError, RecursionError) as error:
@@ -112,9 +115,8 @@ class HabitatScene:
         return tuple(np.frombuffer(raw, np.uint8).reshape(len(eyes), lens.height, lens.width, 3))
 
     def depth(self, eyes: Sequence[Eye], lens: Lens, obstacles: Sequence[Box] = ()) -> tuple[DepthPicture, ...]:
-        pictures = np.frombuffer(self._render("depth", eyes, lens, obstacles), "<f4").reshape(
-            -1, lens.height, lens.width
-        )
+        raw = self._render("depth", eyes, lens, obstacles)
+        pictures = np.frombuffer(raw, "<f4").reshape(len(eyes), lens.height, lens.width)
         return tuple(DepthPicture(metres, eye, lens) for metres, eye in zip(pictures, eyes, strict=True))
 
     def navmesh(self, agent: Agent = R2R_AGENT, obstacles: Sequence[Box] = ()) -> Navmesh:
@@ -137,9 +139,8 @@ class HabitatScene:
     def _compute(self, habitat: pipe.Pipe, agent: Agent) -> int:
         names = ("agent_radius", "agent_height", "agent_max_climb", "cell_size", "cell_height")
         settings = dict(zip(names, agent, strict=True))
-        if (
-            agent.cell_height_m == FINE_CELL_HEIGHT_M
-        ):  # Habitat rounds a climb down to whole cells, in single precision.
+        # Habitat rounds a climb down to whole cells, in single precision.
+        if agent.cell_height_m == FINE_CELL_HEIGHT_M:
             settings["agent_max_climb"] += FINE_CELL_HEIGHT_M / 2
         number: int | None = habitat.call("compute_navmesh", settings=settings).result
         if number is None:

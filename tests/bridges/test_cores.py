@@ -24,6 +24,7 @@ from firmware_bridge.unitree.rivals import asks_to_move
 from firmware_bridge.unitree.robot import mode_from
 from firmware_bridge.unitree.service import Call
 from firmware_bridge.unitree.telemetry import Telemetry
+from sim_shim.unitree.firmware import ArmActions
 
 MS = 1_000_000
 WALK = Twist(0.3)
@@ -167,6 +168,19 @@ def test_no_way_to_a_posture_damps_the_joints():
 def test_only_a_velocity_that_may_not_be_zero_is_a_rival(api_id, parameter, moves):
     robot = g1.G1 if api_id > 7000 else go2.GO2
     assert asks_to_move(Call(api_id, parameter).request(1), robot.velocity_calls[0]) == moves
+
+
+@pytest.mark.parametrize(("mode", "moves"), [(0, False), (1, False), (2, True)])
+def test_a_walk_to_the_origin_is_a_rival_though_its_numbers_are_zero(mode, moves):
+    call = go2.GO2.velocity_calls[1]
+    assert asks_to_move(Call(call.api_id, {"x": 0, "y": 0, "yaw": 0, "mode": mode}).request(1), call) == moves
+
+
+@pytest.mark.parametrize("key", ["data", "action_id"])
+def test_the_emulator_takes_an_arm_action_from_the_python_and_the_cpp_sdk(key):
+    performed = []
+    assert ArmActions(SimpleNamespace(perform=performed.append)).answer(7106, f'{{"{key}": 26}}') == (0, "")
+    assert performed == [26]
 
 
 def numbered(member, numbers):

@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from appliance.evaluation.bench import worlds as bench
 from firmware_bridge.bodies import G1, GO2
-from firmware_bridge.geometry import Twist
+from firmware_bridge.geometry import Pose, Twist
 from sim_shim.errors import WorldError
+from sim_shim.scenery import culling
+from sim_shim.scenery.box_world import BoxWorld
+from sim_shim.scenery.boxes import Box, Eye
 from sim_shim.simulator import Simulator
 from sim_shim.worlds import load_world
 from tests.sim.rig import walk
@@ -46,7 +50,7 @@ def ranges(world, x, y):
         {},
         {"description": "\ufeff" + DESCRIPTION.replace("\n", "\r\n")},
         {"description": DESCRIPTION.replace("negate: 0", "negate: 1"), "pixels": 255 - room_pixels()},
-        {"description": DESCRIPTION + "mode: trinary\nsaved_by: slam_toolbox\n", "image": "my room.png"},
+        {"description": DESCRIPTION + "mode: Trinary\nsaved_by: slam_toolbox\n", "image": "my room.png"},
         {"pixels": room_pixels().astype(np.uint16) * 257, "image": "room.png"},
         {"pixels": np.dstack([room_pixels()] * 3), "image": "room.png"},
     ],
@@ -79,6 +83,46 @@ def test_a_map_may_be_turned(tmp_path):
 def test_a_bad_map_is_named(tmp_path, description, message):
     with pytest.raises(WorldError, match=message):
         load_world(write_map(tmp_path, description))
+
+
+def test_a_map_of_too_many_pixels_is_refused_unread(tmp_path):
+    write_map(tmp_path)
+    (tmp_path / "room.pgm").write_bytes(b"P5 10001 10000 255\n")
+    with pytest.raises(WorldError, match="more than 100,000,000 pixels"):
+        load_world(str(tmp_path / "room.yaml"))
+
+
+def test_leaving_out_what_is_hidden_changes_no_picture(tmp_path, monkeypatch):
+    world, drawn = load_world(str(bench.write_map(tmp_path, 1))), []
+    eyes = [Eye(Pose(x, 5, yaw), 1.25, pitch) for x, yaw, pitch in [(1, 0.3, 0), (1, 1.6, 0), (23, 3, 0.4), (9, 1, 0)]]
+    seen = culling.Parts.seen
+    monkeypatch.setattr(culling, "WORTH_A_LOOK", 0)
+    monkeypatch.setattr(culling.Parts, "seen", lambda *given: drawn.append(seen(*given)) or drawn[-1])
+    culled = np.array(world.render(eyes, math.radians(120), ()), int)
+    monkeypatch.setattr(culling.Parts, "seen", lambda *_: np.ones_like(drawn[0]))
+    assert np.array_equal(culled, world.render(eyes, math.radians(120), ()))
+    assert np.mean(drawn) < 0.6
+
+
+def test_turned_and_sloping_boxes_are_met_where_their_surfaces_are():
+    draw = np.random.default_rng(0)
+    boxes = [
+        Box(Pose(*draw.uniform(-4, 4, 2), yaw), *draw.uniform(0.2, 2, 2), 0, 1, slope=slope)
+        for yaw in (0, math.pi / 2, 0.7)
+        for slope in (0, 0, 0.3)
+    ]
+    origins, directions = draw.uniform((-6, -6, 2), (6, 6, 3), (3000, 3)), draw.normal(size=(3000, 3))
+    directions[:300, 0] = directions[200:500, 1] = 0
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    expected = np.full(len(origins), np.inf)
+    for centre, half_size, axes in map(Box.frame, boxes):
+        starts, rates = (np.linalg.solve(axes, each.T).T for each in (origins - centre, directions))
+        with np.errstate(divide="ignore"):
+            enter, leave = np.sort([(-half_size - starts) / rates, (half_size - starts) / rates], axis=0)
+        enter = enter.max(axis=1).clip(min=0)
+        expected = np.where(enter <= leave.min(axis=1), np.minimum(expected, enter), expected)
+    assert np.isfinite(expected).sum() > 100
+    assert BoxWorld(boxes).ranges(origins, directions) == pytest.approx(expected)
 
 
 def test_an_unknown_world_is_named():
