@@ -67,7 +67,8 @@ def _read_description(path: Path) -> MapDescription:
     try:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise WorldError(f"{not_a_map}: it is over {MAX_YAML_BYTES} bytes. Give the YAML file, not the image.")
-        document = yaml.safe_load(path.read_bytes())
+        with path.open("rb") as file:
+            document = yaml.safe_load(file)
     except OSError as error:
         raise WorldError(f"{path} cannot be read: {error.strerror}.") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:

@@ -43,26 +43,26 @@ class Engineer:
         rig = self.rig
         match words:
             case ["doctor"]:
-                checks = rig.navd("doctor", expect=1)["checks"]
+                checks = rig.invoke("doctor", expect=1)["checks"]
                 assert "mode" in [check["name"] for check in checks if check["blocks"] == "arm"]
             case ["calibrate", "--walk"]:
                 assert rig.truth().heard.moves == 0
-                assert rig.navd(*words, "--yes")["walked"]
+                assert rig.invoke(*words, "--yes")["walked"]
             case ["cameras"]:
-                rig.navd("cameras", "--out", rig.folder / "views")
+                rig.invoke("cameras", "--out", rig.folder / "views")
                 assert any((rig.folder / "views").iterdir())
             case ["mission", "--shadow", _]:
                 self.drive_by_remote(words)
             case ["mission", instruction]:
                 began = rig.truth().true_pose
-                assert rig.navd("mission", instruction)["outcome"] == "completed"
+                assert rig.invoke("mission", instruction)["outcome"] == "completed"
                 assert began.relative(rig.truth().true_pose) == pytest.approx((1, 0, 0.79), abs=0.15)
             case ["stop"]:
                 rig.wait_for_motion()
                 assert rig.navd("stop")["state"] == "latched"
                 rig.wait_for_rest()
             case _:
-                rig.navd(*words)
+                rig.invoke(*words)
 
     def drive_by_remote(self, words):
         with ThreadPoolExecutor(1) as terminal:

@@ -37,7 +37,7 @@ def start_turning(rig):
 
 def test_a_mission_is_walked(rig):
     began = rig.truth().true_pose
-    result = rig.navd("mission", "walk forward 1 m, turn left 60 degrees, then walk 0.5 m")
+    result = rig.invoke("mission", "walk forward 1 m, turn left 60 degrees, then walk 0.5 m")
     walked = began.relative(rig.truth().true_pose)
     assert result["outcome"] == "completed"
     assert walked.distance_to(Pose(1.25, 0.43)) < 0.2 and walked.yaw == pytest.approx(1.05, abs=0.15)
@@ -63,7 +63,7 @@ def test_a_robot_that_does_not_answer_is_not_said_to_stand(rig):
     rig.client.act("disarm")
     with frozen(rig.simulator.emulator_pid()):
         rig.wait_for_status(lambda status: status["stance"] == "unknown", "the stance to go stale")
-        assert "does not answer" in rig.navd("stand", expect=1)["error"]
+        assert "does not answer" in rig.invoke("stand", expect=1)["error"]
 
 
 def test_the_watchdogs_brake_stops_the_robot_when_body_dies(rig):

@@ -49,6 +49,6 @@ def whole_views(cameras):
 
 def trouble_with(cameras, name, words):
     """Read until a camera's trouble has these words. Returns that read's views."""
-    return until(lambda: [views] if [views := cameras.read(0.3)] and words in cameras.troubles.get(name, "") else None)[
-        0
-    ]
+    reads = []
+    until(lambda: reads.append(cameras.read(0.3)) or words in cameras.troubles.get(name, ""))
+    return reads[-1]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from appliance.recording.reader import read_messages
 from firmware_bridge.interfaces import VIEW_NAMES
 from tests.cameras.servers import MjpegCamera
 from tests.cameras.support import BLUE, COLOURS, GREEN, RED, YELLOW, camera_table, colour_of
-from tests.daemon.rig import Rig, navd
+from tests.daemon.rig import Rig, invoke, navd
+from tests.sim.rig import Served
 
 
 def colours(document):
@@ -23,7 +25,7 @@ def run(folder, tables, model="go2", expect=0, out="my views"):
     robot = f'[robot]\nmodel = "{model}"\nbridge = "unitree"\ninterface = "lo"\n'
     (folder / "navd.toml").write_text(f'state_dir = "state"\n{robot}{tables}')
     wait = ["--wait", "3" if expect == 1 else "60"]
-    return navd("cameras", "--config", folder / "navd.toml", "--out", folder / out, *wait, expect=expect)
+    return invoke("cameras", "--config", folder / "navd.toml", "--out", folder / out, *wait, expect=expect)
 
 
 def test_a_photograph_is_cut_with_its_yaw(tmp_path):
@@ -50,8 +52,10 @@ def test_a_stock_g1_is_told_that_it_has_no_camera(tmp_path):
 
 
 def test_the_simulator_takes_the_stock_rig(tmp_path):
-    with Rig(tmp_path, Scene(tables={"cameras": {"preset": "stock"}}, realtime=False)) as rig:
-        document = rig.navd("cameras", "--out", tmp_path / "views")
+    with tempfile.TemporaryDirectory(dir="/tmp") as short, Served(endpoint := f"ipc://{short}/sim"):
+        robot = f'robot = {{ model = "go2", bridge = "sim", endpoint = "{endpoint}" }}'
+        (tmp_path / "navd.toml").write_text(f'state_dir = "state"\n{robot}\ncameras.preset = "stock"\n')
+        document = navd("cameras", "--config", tmp_path / "navd.toml", "--out", tmp_path / "views", "--wait", "60")
     assert document["simulated"] and list(document["views"]) == ["front"]
     assert document["height_m"] == pytest.approx(0.363)
     assert 0.2 < np.asarray(Image.open(document["views"]["front"])).any(axis=2).mean() < 0.3
@@ -63,17 +67,17 @@ def test_the_daemon_reads_a_camera_with_a_password_and_keeps_it_to_itself(tmp_pa
         panorama = {"source": camera.url.replace("//", "//admin:hunter2@")}
         tables = {"cameras": {"height_m": 1.25, "simulated": False}, "cameras.panorama": panorama}
         with Rig(tmp_path, Scene(tables=tables, realtime=False)) as rig:
-            rig.navd("arm")
-            walked = rig.navd("mission", "walk forward 0.5 m")
+            rig.invoke("arm")
+            walked = rig.invoke("mission", "walk forward 0.5 m")
             camera.colour = GREEN
-            document = rig.navd("cameras", "--out", tmp_path / "views", "--wait", "60")
+            document = rig.invoke("cameras", "--out", tmp_path / "views", "--wait", "60")
             assert document["from"] == "daemon" and set(colours(document).values()) == {GREEN}
             assert document["pose"]["x"] == pytest.approx(walked["pose"]["x"], abs=0.1) and document["pose"]["x"] > 0.3
 
             camera.login = "admin:changed"
             os.kill(rig.status()["processes"]["cameras"], signal.SIGKILL)
             rig.wait_for(lambda: "401" in str(rig.client.views()["troubles"]), "the camera's refusal")
-            assert "401" in rig.navd("cameras", "--wait", "1", expect=1)["error"]
+            assert "401" in rig.invoke("cameras", "--wait", "1", expect=1)["error"]
     assert "401" in (tmp_path / "daemon.log").read_text()
     rig.config_file.unlink()
     assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]

@@ -92,7 +92,6 @@ def suite(shared, tmp_path_factory):
 def test_episodes_in_a_scan(suite, way, tmp_path):
     summary = navd("eval", "--suite", suite, "--scenes", suite.parent, "--way", way, "--out", tmp_path, timeout=800)
     assert (summary["episodes"], summary["sr"], summary["contacts"]) == (2, 1, 0)
-    assert summary["ne_m"] < (
-        0.25 if way == "steps" else 0.08
-    )  # Success alone says little, as its radius is most of this room.
+    # Success alone says little, as its radius is most of this room.
+    assert summary["ne_m"] < (0.25 if way == "steps" else 0.08)
     assert summary["length_m"] == pytest.approx(0.8, abs=0.25)

@@ -59,6 +59,22 @@ def test_a_map_has_its_walls_where_ros_has_them(tmp_path, variant):
     assert ranges(load_world(write_map(tmp_path, **variant)), 4, 0) == pytest.approx([0.9, 1.0, 4.9, 1.9])
 
 
+@pytest.mark.parametrize(
+    ("mode", "name"), [("P", "Étage 一.PNG"), ("LA", "room.png"), ("RGBA", "room.tif"), ("L", "room.bmp")]
+)
+def test_a_map_that_an_image_editor_saved_is_the_same(tmp_path, mode, name):
+    write_map(tmp_path, DESCRIPTION.replace("room.pgm", name))
+    Image.fromarray(room_pixels()).convert(mode).save(tmp_path / name)
+    assert ranges(load_world(str(tmp_path / "room.yaml")), 4, 0) == pytest.approx([0.9, 1.0, 4.9, 1.9])
+
+
+def test_a_map_in_plain_text_with_windows_line_ends_is_the_same(tmp_path):
+    write_map(tmp_path)
+    rows = [" ".join(map(str, row)) for row in room_pixels()]
+    (tmp_path / "room.pgm").write_text("\n".join(["P2", "# GIMP", "60 40", "255", *rows, ""]), newline="\r\n")
+    assert ranges(load_world(str(tmp_path / "room.yaml")), 4, 0) == pytest.approx([0.9, 1.0, 4.9, 1.9])
+
+
 def test_a_map_may_be_turned(tmp_path):
     world = load_world(write_map(tmp_path, DESCRIPTION.replace("[-1.0, -2.0, 0.0]", f"[0, 0, {math.pi / 2}]")))
     assert ranges(world, -2, 5) == pytest.approx([1.9, 0.9, 1.0, 4.9])

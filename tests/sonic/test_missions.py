@@ -42,15 +42,15 @@ def start_turning(rig):
 
 def test_a_mission_is_walked_with_sonics_longer_reaction(rig):
     began = rig.truth().true_pose
-    result = rig.navd("mission", "walk forward 1 m, turn left 60 degrees, then walk 0.5 m")
+    result = rig.invoke("mission", "walk forward 1 m, turn left 60 degrees, then walk 0.5 m")
     walked = began.relative(rig.truth().true_pose)
     assert result["outcome"] == "completed" and rig.truth().contacts == 0
     assert walked.distance_to(Pose(1.25, 0.43)) < 0.2 and walked.yaw == pytest.approx(1.05, abs=0.15)
-    assert rig.navd("limits")["reaction_s"] == 0.6
+    assert rig.invoke("limits")["reaction_s"] == 0.6
 
 
 def test_a_gesture_is_refused_with_the_reason(rig):
-    assert "could not freeze the arms" in rig.navd("gesture", "play", "clap", expect=1)["error"]
+    assert "could not freeze the arms" in rig.invoke("gesture", "play", "clap", expect=1)["error"]
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
@@ -79,12 +79,12 @@ def test_a_restarted_sonic_latches_and_its_new_frame_turns_nothing(rig):
     rig.simulation.inject(faults.SetStance(to=Stance.LOCKED))
     rig.wait_for_status(lambda _: "mode_changed" in rig.faults(), "the latch")
     yaw = rig.truth().true_pose.yaw
-    rig.navd("clear")
-    assert "navd stand" in rig.navd("arm", expect=1)["remedy"]
-    assert "under SONIC" in rig.navd("sit", expect=1)["error"]
-    rig.navd("stand")
+    rig.invoke("clear")
+    assert "navd stand" in rig.invoke("arm", expect=1)["remedy"]
+    assert "under SONIC" in rig.invoke("sit", expect=1)["error"]
+    rig.invoke("stand")
     rig.rearm_when_able()
-    assert rig.navd("mission", "turn right 20 degrees")["outcome"] == "completed"
+    assert rig.invoke("mission", "turn right 20 degrees")["outcome"] == "completed"
     assert wrap(rig.truth().true_pose.yaw - yaw) == pytest.approx(-0.35, abs=0.15)
 
 
@@ -93,7 +93,7 @@ def test_without_odometry_arming_is_refused_with_a_way_out(rig):
     rig.simulation.inject(faults.LidarSilent())  # Or it would stand in.
     rig.simulation.inject(faults.OdometryBursts(gap_s=3600))
     rig.wait_for_status(lambda _: "odometry_stale" in rig.faults(), "the fault")
-    refusal = rig.navd("arm", expect=1)
+    refusal = rig.invoke("arm", expect=1)
     assert "odometry" in refusal["error"] and "rt/odommodestate" in refusal["remedy"]
 
 
@@ -105,7 +105,7 @@ def test_the_lidar_stands_in_for_odometry_that_the_robot_does_not_offer(rig):
     rig.wait_for(rig.truth, "the simulator")
     rig.rearm_when_able(120)
     began = rig.truth().true_pose
-    result = rig.navd("mission", "walk forward 1 m, turn left 60 degrees")
+    result = rig.invoke("mission", "walk forward 1 m, turn left 60 degrees")
     walked = began.relative(rig.truth().true_pose)
     assert result["outcome"] == "completed" and rig.truth().contacts == 0
     assert walked.distance_to(Pose(1.0)) < 0.2 and walked.yaw == pytest.approx(1.05, abs=0.15)
