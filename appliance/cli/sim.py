@@ -18,6 +18,7 @@ from appliance.cli.common import emit, json_option, note
 from appliance.cli.scene import Start, body_option, habitat_option, start_option, world_option
 from appliance.errors import InputError, NavdError
 from firmware_bridge.bodies import BODIES
+from firmware_bridge.catalogue import BRIDGES
 from firmware_bridge.errors import BridgeError
 from firmware_bridge.interfaces import VIEW_NAMES
 from firmware_bridge.sim.control import FaultRefused, SimControl
@@ -127,6 +128,8 @@ def serve(
         raise InputError(str(error), NOT_STARTED) from error
     if dds_no_odometry and dds is None:
         raise InputError("--dds-no-odometry needs --dds.", NOT_STARTED)
+    if dds is not None and BODIES[robot] not in BRIDGES["unitree"].bodies:
+        raise InputError(f"--dds emulates Unitree's robots, and a {robot} is none.", NOT_STARTED)
     if dds_sonic and (dds is None or robot != "g1"):
         raise InputError("--dds-sonic needs --dds and --robot g1.", NOT_STARTED)
     emulation = None

@@ -22,7 +22,8 @@ from appliance.evaluation import isolation
 from appliance.evaluation.bench.result import Benchmark, Options, percentile
 from appliance.evaluation.testbed import Scene, Testbed
 from appliance.ipc import stopping
-from firmware_bridge.bodies import BODIES, GO2, Body
+from firmware_bridge.bodies import GO2, Body
+from firmware_bridge.catalogue import BRIDGES
 from firmware_bridge.errors import BridgeError
 from firmware_bridge.registration import mount_rotation
 from firmware_bridge.sim import faults
@@ -45,7 +46,7 @@ SHOWING_RETURNS = 10  # On the obstacle, for a cloud to count as showing it.
 def run(options: Options) -> list[Benchmark]:
     try:
         require_sdk()
-        return [figure for body in BODIES.values() for figure in _measure(body, options)]
+        return [figure for body in BRIDGES["unitree"].bodies for figure in _measure(body, options)]
     except (BridgeError, isolation.NoPrivateNetwork) as error:
         return [Benchmark("wire", "ms", None, method=str(error))]
 

@@ -156,7 +156,7 @@ def _free_stage(situation: Situation, equipment: Equipment) -> Stage:
 
 
 def _repertoire(situation: Situation) -> str:
-    return ", ".join(situation.robot.body.build.built_in)
+    return ", ".join(situation.robot.body.build.built_in) or "none"
 
 
 def _not_played(outcome: str, why: str) -> dict[str, object]:

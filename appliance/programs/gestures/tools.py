@@ -16,7 +16,9 @@ from firmware_bridge.limbs import ARM_JOINTS, G1_JOINTS, LINKS, MAX_JOINT_ACCELE
 
 _MOST_JOINTS = len(G1_JOINTS)
 _RANGES = "; ".join(f"{name} {LINKS[name].limits[0]:.2f} to {LINKS[name].limits[1]:.2f}" for name in ARM_JOINTS)
-_REPERTOIRES = " ".join(f"On a {model}: {', '.join(build.built_in)}." for model, build in sorted(BUILDS.items()))
+_REPERTOIRES = " ".join(
+    f"On a {model}: {', '.join(build.built_in) or 'none'}." for model, build in sorted(BUILDS.items())
+)
 
 GUIDANCE = f"""\
 Gestures, on a G1. The joints and their ranges in radians: {_RANGES}. Waist and legs cannot be moved.
