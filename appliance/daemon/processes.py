@@ -15,7 +15,7 @@ class Process(NamedTuple):
     priority: int | None = None  # Under SCHED_FIFO.
     driving_silence_s: float | None = None  # In place of `silence_s` while the robot moves, under SCHED_FIFO.
     niceness: int = 0
-    start_s: float = 120.0
+    start_s: float = 300.0  # A first start compiles, perhaps on a busy machine.
     essential: bool = True  # The daemon starts, and arms, without the others.
 
 

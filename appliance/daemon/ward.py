@@ -71,7 +71,9 @@ class Ward:
             return f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
         hung = self.vigil.has_hung(pulse, step_s, driving)
         self.has_been_ready |= self.is_ready
-        return "stopped making progress" if hung else ""
+        if not hung:
+            return ""
+        return "stopped making progress" if self.is_ready else f"was not ready within {self.process.start_s:g} s"
 
     def is_lingering(self) -> bool:
         """Whether it is dead in all but name. One with real-time priority is gone at once, and is not asked."""
