@@ -10,7 +10,7 @@ from typing import NamedTuple
 from appliance.mission.memory import RouteMemory
 from appliance.sites.tracking.fix import Anchor, Chart
 from appliance.sites.tracking.keyframes import inverse
-from firmware_bridge.geometry import Pose
+from firmware_bridge.geometry import Pose, wrap
 
 WORTH_MOVING_M = 0.005
 WORTH_TURNING = 0.003
@@ -33,30 +33,36 @@ class MapFrame:
     def to_odometry(self, pose: Pose) -> Pose:
         return self.odometry.relative(pose)
 
-    def correct(self, memory: RouteMemory, chart: Chart) -> None:
-        """Take a new fix. The robot's pose in odometry is the same afterwards, and it has neither walked nor turned."""
+    def correct(self, memory: RouteMemory, chart: Chart, is_redrawn: bool = True) -> None:
+        """Take a new fix. The robot's pose in odometry is the same afterwards, and it has neither walked nor turned.
+
+        Most fixes come on a map that has not been redrawn since the last, and then no peg needs a look.
+        """
         fix, in_odometry = chart.fix, self.to_odometry(memory.pose)
-        wanted = (fix.keyframe, *(peg.keyframe for peg in self.pegs))
-        keyframes = {key: pose for key in wanted if (pose := chart.on_map(Anchor(key, Pose())))}
         while len(self.pegs) > 1 and self.pegs[1].path_index <= memory.first_index:
             del self.pegs[0]
+            is_redrawn = True
         # The oldest peg holds this frame still. On a map that has none of them, the robot's own pose does.
-        root = next((peg for peg in self.pegs if peg.keyframe in keyframes), None)
-        ours, theirs = (root.pose, keyframes[root.keyframe]) if root else (self.odometry, fix.origin)
+        roots = ((peg.pose, pose) for peg in self.pegs if (pose := _pose_of(peg.keyframe, chart)))
+        ours, theirs = next(roots, (self.odometry, fix.origin))
         site = ours.compose(inverse(theirs))
         self.odometry = site.compose(fix.origin)
         memory.pose = self.to_map(in_odometry)
+        if is_redrawn:
+            self._move_pegs(memory, chart, site)
+        if keyframe := _pose_of(fix.keyframe, chart):
+            self._peg(memory, fix.keyframe, site.compose(keyframe))
 
+    def _move_pegs(self, memory: RouteMemory, chart: Chart, site: Pose) -> None:
         ends = [*(peg.path_index for peg in self.pegs[1:]), memory.indices.stop]
         shifts = []
         for number, (peg, end) in enumerate(zip(self.pegs, ends, strict=False)):
-            now = site.compose(keyframes[peg.keyframe]) if peg.keyframe in keyframes else peg.pose
-            if now.distance_to(peg.pose) > WORTH_MOVING_M or abs(peg.pose.relative(now).yaw) > WORTH_TURNING:
+            now = site.compose(theirs) if (theirs := _pose_of(peg.keyframe, chart)) else peg.pose
+            if now.distance_to(peg.pose) > WORTH_MOVING_M or abs(wrap(now.yaw - peg.pose.yaw)) > WORTH_TURNING:
                 shifts.append((range(peg.path_index, end), now.compose(inverse(peg.pose))))
                 self.pegs[number] = peg._replace(pose=now)
         if shifts:
             memory.shift(shifts)
-        self._peg(memory, fix.keyframe, site.compose(keyframes[fix.keyframe]))
 
     def _peg(self, memory: RouteMemory, keyframe: int, pose: Pose) -> None:
         if not self.pegs:
@@ -65,3 +71,7 @@ class MapFrame:
             if self.pegs[-1].path_index == memory.indices.stop:
                 del self.pegs[-1]  # Nothing has been walked since.
             self.pegs.append(Peg(memory.indices.stop, keyframe, pose))
+
+
+def _pose_of(keyframe: int, chart: Chart) -> Pose | None:
+    return chart.on_map(Anchor(keyframe, Pose())) if keyframe in chart.aliases else chart.keyframes.get(keyframe)

@@ -68,7 +68,7 @@ class Viewport(NamedTuple):
 
     def pixels(self, points: Points) -> Points:
         scale = self.metres_per_pixel
-        return (placed(points, Pose(-self.left_m, -self.top_m, self.turn))) / np.array([scale, -scale])
+        return np.asarray(placed(points, Pose(-self.left_m, -self.top_m, self.turn)) / np.array([scale, -scale]))
 
     def pixel(self, point: Point) -> tuple[int, int]:
         x, y = self.pixels(np.array(point)).tolist()
@@ -156,7 +156,7 @@ def _ground(observed: ObservedMap, view: Viewport) -> tuple[NDArray[np.uint8], N
 def _painted(cells: NDArray[np.uint8], seen: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], Colour]:
     """What only the LiDAR has seen takes the floor's usual colour, or it would read as another kind of thing."""
     is_floor, is_uncoloured = (cells == Cell.GROUND.value).view(np.uint8), cv2.inRange(seen, np.zeros(3), np.zeros(3))
-    sample = is_floor & ~is_uncoloured
+    sample = cv2.subtract(is_floor, is_uncoloured)
     usual = np.array(cv2.mean(seen, sample)[:3] if sample.any() else [UNCOLOURED_GREY] * 3, np.uint8)
     cv2.add(seen, usual.astype(float), seen, is_uncoloured)
     colours = np.asarray(cv2.copyTo(cv2.LUT(seen, _AS_FLOOR), is_floor, cv2.LUT(seen, _AS_OBSTACLE)), np.uint8)

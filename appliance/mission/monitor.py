@@ -14,7 +14,7 @@ from appliance.mission.outcomes import Halt, Outcome
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Thread
 from appliance.safety.latch import Mode
-from appliance.sites.tracking.fix import Fix
+from appliance.sites.tracking.fix import Chart
 from appliance.terrain.grid import Cell, Grid
 from appliance.terrain.paths import walkable_m
 from firmware_bridge.geometry import Pose, wrap
@@ -44,7 +44,7 @@ class Monitor:
         self._mapped_at: Pose | None = None
         self._epoch: int | None = None
         self._frame = 0
-        self._fix: Fix | None = None
+        self._chart: Chart | None = None
 
     def watch(self) -> Job[None]:
         situation = self._situation
@@ -89,10 +89,11 @@ class Monitor:
             self._look_for_shortcuts(grid)
 
     def _correct(self) -> None:
-        situation, chart = self._situation, self._situation.robot.chart()
-        if chart and chart.fix != self._fix:
-            self._fix = chart.fix
-            situation.frame.correct(situation.memory, chart)
+        situation, before, chart = self._situation, self._chart, self._situation.robot.chart()
+        if chart and (before is None or chart.fix != before.fix):
+            is_same_map = before is not None and chart.keyframes is before.keyframes  # Charts of a revision share them.
+            self._chart = chart
+            situation.frame.correct(situation.memory, chart, is_redrawn=not is_same_map)
 
     def _frame_is_void(self, report: Report, pose: Pose) -> bool:
         before = self._situation.pose

@@ -7,7 +7,6 @@ import base64
 import math
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
@@ -27,23 +26,28 @@ FARTHEST_COLOUR_M = 6.0
 SIGHT_LINES = 240
 WALL_DEPTH_M = 0.15
 STRAY_CELLS = 16
-MOST_TILES = 600  # About 6,000 m². Beyond that, what was seen longest ago is forgotten.
+MOST_TILES = 3000  # About 30,000 m². Beyond that, what was seen longest ago is forgotten.
+MOST_COLOURED_TILES = 600  # Colours take seven times the memory of cells, so they go first.
 
 UNMOVED = Pose()
+_BLACK = np.zeros((TILE_CELLS, TILE_CELLS, 3), np.uint8)
+_NEVER = np.full((TILE_CELLS, TILE_CELLS), np.inf, np.float32)
 
 Key = tuple[int, int]  # A tile's place, counted in tiles.
 Window = tuple[slice, slice]
 
 
-@dataclass
 class Tile:
     """Indexed [ix, iy], like a grid. A cell that no camera has seen is black."""
 
-    cells: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((TILE_CELLS, TILE_CELLS), np.uint8))
-    colours: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((TILE_CELLS, TILE_CELLS, 3), np.uint8))
-    coloured_from_m: NDArray[np.float32] = field(
-        default_factory=lambda: np.full((TILE_CELLS, TILE_CELLS), np.inf, np.float32)
-    )
+    def __init__(
+        self, cells: NDArray[np.uint8], colours: NDArray[np.uint8] = _BLACK, range_m: NDArray[np.float32] = _NEVER
+    ) -> None:
+        self.cells, self.colours, self.coloured_from_m = cells, colours, range_m
+
+    def copy(self) -> "Tile":
+        """Only a fresh copy may be changed: other tiles share arrays, and have answers cached."""
+        return Tile(self.cells.copy(), self.colours.copy(), self.coloured_from_m.copy())
 
     @cached_property
     def packed(self) -> str:
@@ -56,6 +60,9 @@ class Tile:
         is_floor = (self.cells == Cell.GROUND.value).view(np.uint8)
         iy, ix, columns, rows = cv2.boundingRect(is_floor)
         return (ix, iy, ix + rows, iy + columns) if cv2.countNonZero(is_floor) > STRAY_CELLS else None
+
+
+BLANK = Tile(np.zeros((TILE_CELLS, TILE_CELLS), np.uint8))
 
 
 class PackedMap(NamedTuple):
@@ -80,7 +87,7 @@ class ObservedMap:
 
     def mosaic(self, low: Key, high: Key, patch_of: Callable[[Tile], NDArray[Any]]) -> NDArray[Any]:
         """A square patch for each tile from `low` to just before `high`, side by side. Zero where none is kept."""
-        blank = patch_of(Tile())
+        blank = patch_of(BLANK)
         side, *channels = blank.shape[1:]
         whole = np.zeros(((high[0] - low[0]) * side, (high[1] - low[1]) * side, *channels), blank.dtype)
         for (tile_x, tile_y), tile in self.tiles.items():
@@ -101,8 +108,7 @@ class ObservedMap:
             known = cells != Cell.UNKNOWN.value
             if not known.any():
                 continue
-            # The same arrays in a new tile, which has nothing cached and is the last to be forgotten.
-            tile = self.tiles[key] = replace(self.tiles.pop(key)) if key in self.tiles else Tile()
+            tile = self.tiles[key] = self.tiles.pop(key, BLANK).copy()  # The last in order is the last forgotten.
             changed = known & (cells != tile.cells[in_tile])
             tile.cells[in_tile][changed], tile.coloured_from_m[in_tile][changed] = cells[changed], np.inf
             nearer = changed | (range_m[in_grid] < tile.coloured_from_m[in_tile])
@@ -110,6 +116,8 @@ class ObservedMap:
             tile.coloured_from_m[in_tile][nearer] = range_m[in_grid][nearer]
         for key in list(self.tiles)[:-MOST_TILES]:
             del self.tiles[key]
+        for tile in list(self.tiles.values())[:-MOST_COLOURED_TILES]:
+            tile.colours, tile.coloured_from_m = _BLACK, _NEVER
 
     def pack(self) -> PackedMap:
         return PackedMap(self.resolution_m, [(*key, tile.packed) for key, tile in self.tiles.items()])
@@ -122,7 +130,7 @@ class ObservedMap:
         observed.resolution_m = packed.resolution_m
         for tile_x, tile_y, text in packed.tiles:
             cells = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8).reshape(TILE_CELLS, TILE_CELLS)
-            tile = observed.tiles[tile_x, tile_y] = Tile(cells.copy())
+            tile = observed.tiles[tile_x, tile_y] = Tile(cells)
             tile.packed = text
         return observed
 
@@ -147,7 +155,7 @@ def _colours(grid: Grid, views: Views | None) -> tuple[NDArray[np.uint8], NDArra
     colours = np.zeros((*grid.cells.shape, 3), np.uint8)
     seen_from_m = np.full(grid.cells.shape, np.inf, np.float32)
     ix, iy = np.nonzero(((grid.cells == Cell.GROUND) | (grid.cells == Cell.OBSTACLE)) & np.isfinite(grid.heights_m))
-    is_obstacle = grid.cells[ix, iy] == Cell.OBSTACLE
+    is_obstacle = grid.cells[ix, iy] == Cell.OBSTACLE.value
     if views is None or is_obstacle.all():
         return colours, seen_from_m
 

@@ -8,6 +8,7 @@ from types import MappingProxyType
 
 import numpy as np
 
+from appliance.control.ticks import TICK_NS
 from appliance.evaluation.virtual import VirtualRobot
 from appliance.link.messages import Picture, Review, ToolCall
 from appliance.mission.mission import Mission
@@ -130,12 +131,13 @@ class ScriptedPolicy:
 
 class Rig:
     surveyed = False
+    control_tick_s = TICK_NS / 1e9
 
     def __init__(self, world=None, body=GO2, policy=None, simulator=BlankCameras, faults=(), seed=0, **settings):
         self.simulator = simulator(world or room(), body, None, seed)
         for fault in faults:
             self.simulator.inject(fault)
-        self.robot = VirtualRobot(self.simulator)
+        self.robot = VirtualRobot(self.simulator, self.control_tick_s)
         if self.surveyed:
             self.robot.mapper = Survey(self.simulator)
         self.robot.arm()
@@ -212,6 +214,18 @@ class QuickRig(Rig):
     """Control, gate and gait are the real ones, but the terrain is given."""
 
     surveyed = True
+
+
+class BriskRig(QuickRig):
+    """Control runs at the mission's rate, for tests of what a mission does and not of how soon the gate reacts."""
+
+    control_tick_s = TICK_S
+
+
+class BriskLidarRig(Rig):
+    """Control is stepped less often than in the daemon, and so reacts later."""
+
+    control_tick_s = TICK_S / 2
 
 
 def pictures_in(message):

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from appliance.errors import InputError
-from appliance.mission.instructions import check_instruction
+from appliance.mission.instructions import check_instruction, means_stop
 from appliance.mission.outcomes import Outcome
 from appliance.mission.settings import MissionSettings
 from appliance.mission.tools import BUNDLES, JudgeRoute, offered_tools
 from firmware_bridge.geometry import Pose
-from tests.mission.rig import QuickRig, ScriptedPolicy, towards
+from tests.mission.rig import BriskRig, ScriptedPolicy, towards
 
 MANUAL = Path(__file__).parents[2] / "docs/missions.md"
 MOVE = "navigate_relative"
@@ -47,7 +47,7 @@ BAD_CALLS = [
 
 
 def test_a_bad_call_is_refused_in_plain_words_and_changes_nothing():
-    rig = QuickRig(policy=ScriptedPolicy(towards(3, 0)))
+    rig = BriskRig(policy=ScriptedPolicy(towards(3, 0)))
     before = rig.mission.save()
     for tool, arguments, complaint in BAD_CALLS:
         result = rig.call(tool, **arguments)
@@ -60,7 +60,7 @@ def test_a_bad_call_is_refused_in_plain_words_and_changes_nothing():
 
 
 def test_of_three_moves_in_one_reply_only_the_first_runs():
-    rig = QuickRig()
+    rig = BriskRig()
     note = rig.send("annotate_node", turn=1, name="start")
     moves = [rig.send(MOVE, turn=1, turn_deg=0, distance_m=0.5) for _ in range(3)]
     meanwhile = rig.send(MOVE, turn=2, turn_deg=0, distance_m=0.5)
@@ -69,7 +69,7 @@ def test_of_three_moves_in_one_reply_only_the_first_runs():
 
 
 def test_after_the_end_nothing_moves():
-    rig = QuickRig()
+    rig = BriskRig()
     status = rig.status("terminate_episode", achieved=True)
     assert (status["stopped_at"], status["steps_taken_total"]) == ([0, 0], 1)
     assert "The mission is over" in rig.call(MOVE, turn_deg=0, distance_m=1).status["error"]
@@ -78,7 +78,7 @@ def test_after_the_end_nothing_moves():
 
 
 def test_cancelling_lets_go_of_the_robot_at_once():
-    rig = QuickRig(policy=ScriptedPolicy(towards(6, 0)))
+    rig = BriskRig(policy=ScriptedPolicy(towards(6, 0)))
     call = rig.send("navigate_by_instruction")
     rig.until(lambda: rig.pose.x > 0.5)
     rig.mission.end("cancelled", "Enough.")
@@ -88,7 +88,7 @@ def test_cancelling_lets_go_of_the_robot_at_once():
 
 
 def test_the_step_budget_cuts_a_move_short_and_is_no_obstacle():
-    rig = QuickRig(step_budget=4)
+    rig = BriskRig(step_budget=4)
     status = rig.move(0, 3)
     assert (status["blocked"], status["end_reason"]) == (False, "step_budget_exhausted")
     assert rig.pose.x == pytest.approx(1, abs=0.06)
@@ -96,13 +96,13 @@ def test_the_step_budget_cuts_a_move_short_and_is_no_obstacle():
 
 
 def test_parallel_calls_are_one_turn():
-    rig = QuickRig(turn_budget=2)
+    rig = BriskRig(turn_budget=2)
     assert [rig.call("observe_forward", turn=turn).ok for turn in (1, 1, 1, 2, 3)] == [True] * 4 + [False]
     assert "2 planner turns" in rig.mission.ending.reason
 
 
 def test_the_time_budget_halts_a_move_and_does_not_count_a_pause():
-    rig = QuickRig(time_budget_s=2)
+    rig = BriskRig(time_budget_s=2)
     rig.robot.hold()
     rig.wait(3)
     rig.robot.run()
@@ -114,7 +114,7 @@ def test_the_time_budget_halts_a_move_and_does_not_count_a_pause():
 
 
 def test_the_core_bundle_knows_no_nodes():
-    rig = QuickRig(policy=ScriptedPolicy(towards(0, 0)), bundle="core", review_every=0)
+    rig = BriskRig(policy=ScriptedPolicy(towards(0, 0)), bundle="core", review_every=0)
     assert {tool.name for tool in rig.mission.briefing().tools} == {
         "navigate_by_instruction", "observe_forward", "observe_panorama", "terminate_episode"
     }  # fmt: skip
@@ -134,6 +134,19 @@ def test_the_benchmark_has_the_papers_tools_and_budgets():
 def test_a_bad_instruction_is_refused(text):
     with pytest.raises(InputError, match="The instruction"):
         check_instruction(text)
+
+
+def test_a_stop_may_be_polite_or_urgent_but_says_nothing_else():
+    stops = (
+        "stop now",
+        "Please, STOP THE ROBOT!",
+        "emergency stop",
+        "E-stop",
+        "\uff33\uff34\uff2f\uff30",
+        "\ufeffhalt\r\n",
+    )
+    others = "right, stop", "stop the robot at the door", "please", "robot here now", "do not stop", "stop 2"
+    assert [text for text in (*stops, *others) if means_stop(text)] == list(stops)
 
 
 def table(heading):

@@ -3,11 +3,11 @@
 import pytest
 
 from appliance.planner.prompt import opening
-from tests.mission.rig import INSTRUCTION, QuickRig, ScriptedPolicy, towards
+from tests.mission.rig import INSTRUCTION, BriskRig, ScriptedPolicy, towards
 
 
 def test_the_robot_halts_old_calls_are_dropped_and_the_places_are_kept():
-    rig = QuickRig()
+    rig = BriskRig()
     dropped = {rig.send("navigate_relative", turn=1, turn_deg=0, distance_m=5), rig.send("observe_forward", turn=1)}
     rig.until(lambda: rig.pose.x > 1)
     rig.mission.correct("return to the start")
@@ -24,7 +24,7 @@ def test_the_robot_halts_old_calls_are_dropped_and_the_places_are_kept():
 
 def test_the_vla_gets_the_correction_and_a_new_history():
     policy = ScriptedPolicy(towards(4, 0))
-    rig = QuickRig(policy=policy)
+    rig = BriskRig(policy=policy)
     rig.send("navigate_by_instruction", instruction="")
     rig.until(lambda: rig.pose.x > 0.6)
     resets, asked = policy.resets, len(policy.instructions)
@@ -35,7 +35,7 @@ def test_the_vla_gets_the_correction_and_a_new_history():
 
 
 def test_many_corrections_keep_the_first_instruction_and_the_latest():
-    mission = QuickRig().mission
+    mission = BriskRig().mission
     for number in range(20):
         mission.correct(str(number))
     assert mission.superseded == (INSTRUCTION, *map(str, range(12, 19)))

@@ -11,13 +11,13 @@ from appliance.safety.faults import Code
 from firmware_bridge.bodies import G1, GO2
 from firmware_bridge.geometry import Pose
 from sim_shim.worlds import load_world
-from tests.mission.rig import INSTRUCTION, QuickRig, Rig, ScriptedPolicy, arc, pictures_in, room, towards
+from tests.mission.rig import INSTRUCTION, BriskLidarRig, BriskRig, ScriptedPolicy, arc, pictures_in, room, towards
 
 DRIVE = "navigate_by_instruction"
 
 
 def driven_by(steer, thinking_s=0.3, **more):
-    return QuickRig(policy=ScriptedPolicy(steer, thinking_s), **more)
+    return BriskRig(policy=ScriptedPolicy(steer, thinking_s), **more)
 
 
 def in_turn(*answers):
@@ -136,7 +136,7 @@ def test_a_free_step_clears_the_request_for_review_but_not_the_count_of_blocked_
 def test_a_random_policy_touches_nothing():
     draw = random.Random(3)
     policy = ScriptedPolicy(lambda *_: arc(draw.uniform(0.3, 1.2), draw.uniform(-1, 0.6)))
-    rig = Rig(load_world("flat"), policy=policy, delegation_time_s=25)
+    rig = BriskLidarRig(load_world("flat"), policy=policy, delegation_time_s=25)
     assert rig.status(DRIVE)["distance_travelled_m"] > 2
     assert rig.simulator.contacts == 0
 
@@ -247,13 +247,13 @@ class WorkingAhead(ScriptedPolicy):
 
 def test_views_are_not_taken_while_the_vla_still_works_on_the_past():
     policy = WorkingAhead(towards(3, 0), ahead_s=0.32)
-    assert QuickRig(body=G1, policy=policy, review_every=0).status("navigate_by_instruction")["outcome"] == "arrived"
+    assert BriskRig(body=G1, policy=policy, review_every=0).status("navigate_by_instruction")["outcome"] == "arrived"
     assert len(policy.waits_s) > 12
     assert max(policy.waits_s) == 0
 
 
 def test_work_ahead_that_outlasts_a_step_does_not_halt_the_walk():
-    rigs = [QuickRig(policy=WorkingAhead(towards(3, 0), ahead_s), review_every=0) for ahead_s in (0.0, 1.2)]
+    rigs = [BriskRig(policy=WorkingAhead(towards(3, 0), ahead_s), review_every=0) for ahead_s in (0.0, 1.2)]
     for rig in rigs:
         rig.send("navigate_by_instruction")
         rig.until(lambda rig=rig: rig.pose.x > 2.5)

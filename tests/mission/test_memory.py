@@ -110,6 +110,17 @@ def test_names():
             places.find_node(memory, place)
 
 
+@pytest.mark.parametrize(
+    ("given", "asked"),
+    [("Küche", "KU\u0308CHE"), ("Straße 1", " STRASSE\u00a0\uff11 "), ("ΟΔΟΣ", "οδος"), ("e\u0301" * 70, "É" * 65)],
+    ids=ascii,
+)
+def test_a_name_is_found_however_its_letters_are_encoded(given, asked):
+    memory = walked((0, 0), (8, 0))
+    name(memory, name=given, place=1)
+    assert places.find_node(memory, asked).id == 1
+
+
 def test_by_default_a_name_goes_to_an_unnamed_node_nearby():
     memory = walked((0, 0), (3, 0), (1.35, 0))
     assert [name(memory, name=text)["recorded_place"] for text in ("a", "b", "c")] == [0, 1, 0]

@@ -12,7 +12,7 @@ from appliance.mission import map_picture, pictures
 from firmware_bridge.interfaces import NOT_FITTED, VIEW_NAMES
 from sim_shim.scenery.boxes import Finish, floor
 from sim_shim.simulator import Simulator
-from tests.mission.rig import BlankCameras, QuickRig, ScriptedPolicy, pictures_in, room, towards
+from tests.mission.rig import BlankCameras, BriskRig, ScriptedPolicy, pictures_in, room, towards
 
 FRONT_ONLY = dict.fromkeys(VIEW_NAMES[1:], NOT_FITTED)
 
@@ -26,7 +26,7 @@ def texts(result):
 
 
 def test_views_come_in_order_with_labels_only_in_the_margins():
-    views = [pixels(jpeg) for jpeg in pictures_in(QuickRig().call("observe_panorama"))]
+    views = [pixels(jpeg) for jpeg in pictures_in(BriskRig().call("observe_panorama"))]
     assert [view.shape for view in views] == [(128 + 512 + 64, 512, 3)] * 4
     for index, view in enumerate(views):
         assert np.abs(view[136:632] - (50 + 60 * index)).max() < 8
@@ -48,7 +48,7 @@ def test_rows_that_a_lens_does_not_cover_are_left_out():
 
 
 def test_labels_as_text_leave_the_views_bare():
-    result = QuickRig(room((-3, 2)), display="text").call("observe_panorama")
+    result = BriskRig(room((-3, 2)), display="text").call("observe_panorama")
     assert [text.split(";")[0] for text in texts(result)] == [
         "FRONT, turn +0°", "RIGHT, turn -90°", "BACK, turn +180°", "LEFT, turn +90°"
     ]  # fmt: skip
@@ -58,7 +58,7 @@ def test_labels_as_text_leave_the_views_bare():
 
 def test_the_map_is_unrotated_in_camera_colours_and_shows_nothing_unseen():
     rug = floor((1, 2), (1, 2), 0.004, Finish((0, 160, 0)))
-    rig = QuickRig(room((-2, 4), (-2, 3), rug), simulator=Simulator)
+    rig = BriskRig(room((-2, 4), (-2, 3), rug), simulator=Simulator)
     rig.move(0, 1)
     rig.move(-90, 0)
     status, picture = rig.status("observe_map"), rig.mission.map_picture().astype(int)
@@ -79,7 +79,7 @@ def test_the_map_is_unrotated_in_camera_colours_and_shows_nothing_unseen():
 
 
 def test_a_robot_with_a_front_camera_alone_shows_that_view_and_its_vla_drives():
-    rig = QuickRig(policy=ScriptedPolicy(towards(1, 0)))
+    rig = BriskRig(policy=ScriptedPolicy(towards(1, 0)))
     rig.simulator.absent = FRONT_ONLY
     rig.wait(0.3)
     result = rig.call("observe_panorama")
@@ -94,7 +94,7 @@ def test_a_robot_without_cameras_still_makes_measured_moves():
         def views(self):
             return None
 
-    rig = QuickRig(policy=ScriptedPolicy(towards(3, 0)), simulator=NoCameras)
+    rig = BriskRig(policy=ScriptedPolicy(towards(3, 0)), simulator=NoCameras)
     result = rig.call("navigate_relative", turn_deg=0, distance_m=1)
     assert (result.status["outcome"], result.evidence) == ("arrived", ())
     assert set(result.status["views_missing"]) == set(result.status["can_walk_m"]) == set(VIEW_NAMES)
@@ -108,7 +108,7 @@ def test_a_robot_without_cameras_still_makes_measured_moves():
 
 
 def test_when_the_cameras_stall_the_vla_gets_no_old_frame_and_the_robot_brakes():
-    rig = QuickRig(policy=ScriptedPolicy(towards(6, 0)))
+    rig = BriskRig(policy=ScriptedPolicy(towards(6, 0)))
     call = rig.send("navigate_by_instruction")
     rig.until(lambda: rig.pose.x > 0.5)
     rig.simulator.covered = True
@@ -121,7 +121,7 @@ def test_when_the_cameras_stall_the_vla_gets_no_old_frame_and_the_robot_brakes()
 
 
 def test_with_one_camera_lost_the_planner_sees_the_rest_and_the_vla_nothing():
-    rig = QuickRig(policy=ScriptedPolicy(towards(3, 0)))
+    rig = BriskRig(policy=ScriptedPolicy(towards(3, 0)))
     rig.simulator.absent = {"back": "it was unplugged"}
     rig.wait(0.3)
     assert len(pictures_in(rig.call("navigate_relative", turn_deg=0, distance_m=0.6))) == 3
@@ -130,14 +130,14 @@ def test_with_one_camera_lost_the_planner_sees_the_rest_and_the_vla_nothing():
 
 
 def test_the_standard_display_writes_over_the_scene_and_leaves_its_middle_clear():
-    view = pixels(pictures_in(QuickRig(display="standard").call("observe_panorama"))[1])
+    view = pixels(pictures_in(BriskRig(display="standard").call("observe_panorama"))[1])
     assert view.shape == (512, 512, 3)
     assert np.abs(view[104:456] - 110).max() < 8
     assert min(view[:88].std(), view[470:].std()) > 20
 
 
 def test_a_heading_up_map_turns_ground_and_route_alike():
-    rig = QuickRig(room((-1.5, 4), (-1.5, 1.5)), display="heading_up")
+    rig = BriskRig(room((-1.5, 4), (-1.5, 1.5)), display="heading_up")
     rig.move(0, 1.0)
     result = rig.call("observe_map")
     (x, y), (start_x, start_y) = result.status["you_are_at_px"], result.status["started_at_px"]
@@ -149,11 +149,11 @@ def test_a_heading_up_map_turns_ground_and_route_alike():
 
 
 def test_the_sets_without_a_vla_show_no_more_than_they_name():
-    rig = QuickRig(bundle="forward_only")
+    rig = BriskRig(bundle="forward_only")
     assert rig.call("navigate_primitive", actions=[1]).evidence == ()
     assert np.abs(pixels(pictures_in(rig.call("observe_forward"))[0]) - 50).max() < 8
     assert not rig.call("terminate_episode", achieved=True).ok
     assert rig.status("terminate_episode", achieved=False)["episode_over"]  # As when the model cannot be reached.
-    result = QuickRig(bundle="no_vla").call("observe_map")
+    result = BriskRig(bundle="no_vla").call("observe_map")
     assert "nodes" not in result.status
     assert not (np.abs(pixels(pictures_in(result)[0]) - pictures.AMBER).max(axis=2) < 20).any()

@@ -8,7 +8,7 @@ import pytest
 
 from appliance.control.controller import Controller
 from appliance.errors import NavdError
-from appliance.link.messages import ToolCall
+from appliance.evaluation.bench.outing import tick_with
 from appliance.mission import saving
 from appliance.mission.memory import MOST_TRAIL_POINTS
 from appliance.planner.direct import DirectLink
@@ -20,7 +20,7 @@ from appliance.safety.monitors.link import RETREAT_WITHOUT_LINK_M, LinkMonitor
 from firmware_bridge.bodies import GO2
 from firmware_bridge.geometry import Pose
 from firmware_bridge.sim.faults import LidarSilent, OdometryJump, OdometryReset, Remote, SetStance
-from tests.mission.rig import TICK_S, QuickRig, Rig, ScriptedPolicy, pictures_in, room, towards
+from tests.mission.rig import TICK_S, BriskLidarRig, BriskRig, ScriptedPolicy, pictures_in, room, towards
 
 MOVE, DRIVE = "navigate_relative", "navigate_by_instruction"
 
@@ -51,7 +51,7 @@ def restart(rig, saved, meanwhile=lambda: None):
 
 
 def test_a_stopped_move_says_how_far_it_got_and_nothing_more_runs():
-    rig = QuickRig()
+    rig = BriskRig()
     call = walking(rig, 1)
     rig.robot.stop()
     rig.wait(2)
@@ -68,7 +68,7 @@ def test_a_stopped_move_says_how_far_it_got_and_nothing_more_runs():
 
 @pytest.mark.parametrize("arguments", [{"turn_deg": 90, "distance_m": 1}, {}], ids=[MOVE, DRIVE])
 def test_a_move_that_was_planned_before_a_pause_is_not_begun(arguments):
-    rig, tool = QuickRig(policy=ScriptedPolicy(towards(1, 0))), MOVE if arguments else DRIVE
+    rig, tool = BriskRig(policy=ScriptedPolicy(towards(1, 0))), MOVE if arguments else DRIVE
     rig.wait(0.1)
     rig.robot.stop()
     rig.wait(0.1)
@@ -81,7 +81,7 @@ def test_a_move_that_was_planned_before_a_pause_is_not_begun(arguments):
 
 
 def test_an_interrupted_route_is_resumed_by_an_empty_call():
-    rig = QuickRig(policy=ScriptedPolicy(towards(3, 0)))
+    rig = BriskRig(policy=ScriptedPolicy(towards(3, 0)))
     call = rig.send(DRIVE, instruction="To the mat.")
     rig.until(lambda: rig.pose.x > 1)
     rig.robot.stop()
@@ -94,7 +94,7 @@ def test_an_interrupted_route_is_resumed_by_an_empty_call():
 
 
 def test_after_thirty_seconds_of_protective_stop_the_mission_waits_for_resume():
-    rig = Rig()
+    rig = BriskLidarRig()
     call = walking(rig, 0.3)
     rig.simulator.inject(LidarSilent(for_s=32))
     rig.wait(34)
@@ -105,7 +105,7 @@ def test_after_thirty_seconds_of_protective_stop_the_mission_waits_for_resume():
 
 
 def test_a_robot_that_does_not_obey_is_named_to_the_planner():
-    rig = QuickRig()
+    rig = BriskRig()
     call = rig.send(MOVE, turn_deg=0, distance_m=1)
     rig.simulator.inject(SetStance(to="locked"))
     rig.wait(5)
@@ -119,7 +119,7 @@ def test_a_robot_that_does_not_obey_is_named_to_the_planner():
 
 @pytest.mark.parametrize("jump", [OdometryJump(), OdometryJump(ahead_m=0, yaw_deg=90)], ids=["2m", "90deg"])
 def test_an_odometry_jump_voids_the_places_and_is_not_corrected(jump):
-    rig = Rig()
+    rig = BriskLidarRig()
     rig.status("annotate_node", name="start")
     call = walking(rig, 1)
     rig.simulator.inject(jump)
@@ -140,7 +140,7 @@ def test_an_odometry_jump_voids_the_places_and_is_not_corrected(jump):
 
 
 def test_a_restart_keeps_the_route_the_map_the_budgets_and_the_calls():
-    rig = QuickRig(policy=ScriptedPolicy(towards(2, 0)))
+    rig = BriskRig(policy=ScriptedPolicy(towards(2, 0)))
     rig.status("annotate_node", name="home", caption="By the door.")
     rig.status(DRIVE)
     began_x, seen_m2 = rig.pose.x, rig.status("observe_map")["seen_area_m2"]
@@ -162,7 +162,7 @@ def test_a_restart_keeps_the_route_the_map_the_budgets_and_the_calls():
 
 
 def test_a_robot_that_rebooted_while_navd_was_down_has_no_old_places():
-    rig = QuickRig()
+    rig = BriskRig()
     rig.move(0, 1)
     restart(rig, rig.mission.save(), lambda: rig.simulator.inject(OdometryReset()))
     assert "Odometry was reset" in rig.status("observe_panorama")["notices"][0]
@@ -170,7 +170,7 @@ def test_a_robot_that_rebooted_while_navd_was_down_has_no_old_places():
 
 
 def test_a_damaged_save_is_refused_in_plain_words():
-    rig = QuickRig()
+    rig = BriskRig()
     saved = rig.mission.save()
     for damage, cause in [
         ({"version": 3}, "version 3"),
@@ -184,7 +184,7 @@ def test_a_damaged_save_is_refused_in_plain_words():
 
 
 def test_a_save_is_bounded():
-    rig = QuickRig()
+    rig = BriskRig()
     for _ in range(100):
         rig.call("annotate_node", name="door", caption="x" * 4000)
     memory = rig.mission._situation.memory
@@ -207,7 +207,7 @@ def lose_link(rig):
 
 
 def test_without_the_link_the_robot_walks_a_metre_holds_and_later_goes_on():
-    rig = QuickRig()
+    rig = BriskRig()
     call = walking(rig, 0.5, 4)
     rig.mission.note_link(60.0)
     rig.wait(12)
@@ -217,7 +217,7 @@ def test_without_the_link_the_robot_walks_a_metre_holds_and_later_goes_on():
 
 
 def test_if_configured_it_walks_back_once_to_where_the_link_last_worked():
-    rig = QuickRig(retreat_after_s=4)
+    rig = BriskRig(retreat_after_s=4)
     call = walking(rig, 1, 6)
     last_worked = lose_link(rig)
     status = rig.result(call).status
@@ -234,7 +234,7 @@ def test_if_configured_it_walks_back_once_to_where_the_link_last_worked():
 
 
 def test_a_stop_ends_a_retreat_for_good():
-    rig = QuickRig(retreat_after_s=3)
+    rig = BriskRig(retreat_after_s=3)
     walking(rig, 1, 6)
     lose_link(rig)
     rig.until(lambda: abs(rig.pose.yaw) > 1)
@@ -257,7 +257,7 @@ def test_a_retreat_has_one_bounded_allowance_and_renews_no_other():
 
 
 def in_shadow(**more):
-    rig = QuickRig(room((-3, 9), (-5, 5)), **more)
+    rig = BriskRig(room((-3, 9), (-5, 5)), **more)
     rig.robot.controller = Controller(GO2, epoch=2, shadow=True, latch=Latch(Mode.RUNNING))
     rig.simulator.command = lambda twist: None
     rig.robot.advance(0.5)
@@ -291,18 +291,14 @@ def test_in_shadow_a_move_that_the_person_does_not_make_is_not_reported_as_made(
 
 
 def test_the_offline_planner_finishes_its_legs_across_a_restart():
-    rig, legs = QuickRig(), "walk forward 1 m, turn left 90 degrees, then walk 2 m"
+    rig, legs = BriskRig(), "walk forward 1 m, turn left 90 degrees, then walk 2 m"
 
     def pursue(until):
         with closing(DirectLink(OfflinePlanner())) as link:
             link.open_mission(rig.mission.briefing().model_copy(update={"instruction": legs}))
             while not until():
                 assert rig.seconds < 60, rig.mission.activity
-                for message in link.poll(0):
-                    if isinstance(message, ToolCall):
-                        rig.mission.call(message)
-                for reply in rig.mission.tick():
-                    link.send(reply)
+                tick_with(link, rig.mission, 0)
                 rig.robot.advance(TICK_S)
 
     pursue(lambda: rig.pose.y > 0.7)
@@ -313,7 +309,7 @@ def test_the_offline_planner_finishes_its_legs_across_a_restart():
 
 
 def test_a_geofence_is_told_to_the_planner():
-    rig = QuickRig()
+    rig = BriskRig()
     rig.robot.controller.fence = Fence(((-2, -2), (1.5, -2), (1.5, 2), (-2, 2)))
     status = rig.move(0, 3)
     assert (status["outcome"], status["blocked_by"]) == ("blocked", "geofence")

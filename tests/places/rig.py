@@ -73,6 +73,7 @@ class SiteRig(Rig):
     """The terrain is given, through walls too. `stored` is the world as it was mapped."""
 
     surveyed = True
+    control_tick_s = TICK_S / 2
     fence = None
 
     def __init__(self, folder, world=None, stored=None, **options):
@@ -80,7 +81,7 @@ class SiteRig(Rig):
         self.store, self.mission = Store(folder), None
         super().__init__(world, **options)
         self.oracle = self.robot.locator = Oracle(self.simulator)
-        self.oracle.robot, self.robot._tick_s = self.robot, TICK_S / 2
+        self.oracle.robot = self.robot
         self.site = self.store.create(
             "home", MapContent(self.oracle.keyframes, {OCCUPANCY: occupancy.pack(drawn(stored or world))})
         )

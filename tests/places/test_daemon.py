@@ -16,7 +16,7 @@ from appliance.sites.store import Store
 from firmware_bridge.sim.control import SimControl
 from firmware_bridge.sim.faults import Remote
 from tests.api.contract import IN_A_SITE, check
-from tests.daemon.rig import NAVD, Rig, navd
+from tests.daemon.rig import NAVD, Rig, invoke
 
 
 @pytest.fixture(scope="module")
@@ -56,14 +56,14 @@ def off_m(rig, pose):
 
 
 def test_what_is_taught_by_hand_is_walked_after_a_restart_with_no_planner(rig):
-    assert rig.navd("place", "list")["site"] is None
+    assert rig.invoke("place", "list")["site"] is None
     pantry = rig.wait_for_rest()
-    (place,) = rig.navd("place", "add", "Tea  pantry")["places"]
+    (place,) = rig.invoke("place", "add", "Tea  pantry")["places"]
     assert place["name"] == "Tea pantry" and rig.client.place_picture("tea pantry").startswith(b"\xff\xd8")
-    assert "already" in rig.navd("place", "add", "TEA PANTRY", expect=1)["error"]
+    assert "already" in rig.invoke("place", "add", "TEA PANTRY", expect=1)["error"]
 
     with recording(rig, "stroll") as recorder:
-        end = by_remote(rig, lambda pose: pose.x > pantry["x"] + 1, forward=0.3)
+        end = by_remote(rig, lambda pose: pose.x > pantry["x"] + 1, forward=0.5)
         recorder.send_signal(signal.SIGINT)
         (route,) = json.loads(recorder.communicate(timeout=100)[0])["routes"]
     assert route["length_m"] == pytest.approx(end["x"] - pantry["x"], abs=0.25)
@@ -73,24 +73,24 @@ def test_what_is_taught_by_hand_is_walked_after_a_restart_with_no_planner(rig):
     rig.scene = dataclasses.replace(rig.scene, start=(2.9, 2.7, 30.0))
     rig.simulator = rig.start_simulator()
     rig.restart_daemon()
-    assert "disarmed" in rig.navd("go", "tea pantry", expect=1)["error"]
+    assert "disarmed" in rig.invoke("go", "tea pantry", expect=1)["error"]
     rig.recover()
-    assert "planner" in rig.navd("mission", "turn left", expect=1)["error"]
-    assert rig.navd("go", "tea pantri", expect=1)["remedy"] == 'Did you mean "Tea pantry"?'
+    assert "planner" in rig.invoke("mission", "turn left", expect=1)["error"]
+    assert rig.invoke("go", "tea pantri", expect=1)["remedy"] == 'Did you mean "Tea pantry"?'
 
-    result = rig.navd("go", "tea", "pantry")
+    result = rig.invoke("go", "tea", "pantry")
     assert result["outcome"] == "completed" and off_m(rig, pantry) < 0.3
 
     x, y = route["points"][-1]
-    rig.navd("zone", "add", "spill", x - 0.1, y - 2, x + 1, y + 2)
-    held = rig.navd("route", "run", "stroll", expect=1)
+    rig.invoke("zone", "add", "spill", x - 0.1, y - 2, x + 1, y + 2)
+    held = rig.invoke("route", "run", "stroll", expect=1)
     assert held["outcome"] == "failed" and "keep-out" in held["report"] and off_m(rig, end) > 0.35
-    replay = navd("log", "replay", held["recording"])
+    replay = invoke("log", "replay", held["recording"])
     assert replay["ticks"] and not replay["mismatches"]
-    assert not rig.navd("zone", "remove", "spill")["zones"]
+    assert not rig.invoke("zone", "remove", "spill")["zones"]
 
     rig.recover()
-    mission = rig.navd("route", "run", "stroll", "--no-wait")
+    mission = rig.invoke("route", "run", "stroll", "--no-wait")
     rig.wait_for_motion()
     rig.client.stop()
     rig.restart_daemon()
@@ -100,7 +100,8 @@ def test_what_is_taught_by_hand_is_walked_after_a_restart_with_no_planner(rig):
     assert rig.client.wait(mission["id"])["outcome"] == "completed" and off_m(rig, end) < 0.3
     assert not rig.truth().contacts
     assert (
-        not rig.navd("place", "remove", "tea pantry")["places"] and not rig.navd("route", "remove", "stroll")["routes"]
+        not rig.invoke("place", "remove", "tea pantry")["places"]
+        and not rig.invoke("route", "remove", "stroll")["routes"]
     )
 
 
@@ -123,16 +124,21 @@ def test_every_endpoint_answers_as_published(rig):
     check("GET", "/v1/places/{name}/picture.jpg", client.place_picture("here"), "image/jpeg")
     site = Store(rig.folder).sites()[0]
     site.put(site.marks().place("here").model_copy(update={"name": "100% sure?", "proposed": True}))
-    assert "only proposed" in rig.navd("go", "100% sure?", expect=1)["error"]
+    assert "only proposed" in rig.invoke("go", "100% sure?", expect=1)["error"]
     accepted = answers("POST", "/v1/places/{name}/accept", client.accept_place("100% sure?"))
     assert not any(place["proposed"] for place in accepted["places"])
-    assert "no floor" in rig.navd("place", "add", "void", "--at", -900, 0, expect=1)["error"]
-    assert "slash" in rig.navd("place", "add", "up/down", expect=2)["error"]
+    assert "no floor" in rig.invoke("place", "add", "void", "--at", -900, 0, expect=1)["error"]
+    named = rig.invoke("place", "add", " Ku\u0308che\u00a0 会議室 ", "--at", x, y)["places"]
+    assert "Küche 会議室" in [place["name"] for place in named]
+    assert len(rig.invoke("place", "remove", "KÜCHE 会議室")["places"]) == len(named) - 1
+    assert "is no name" in rig.invoke("go", "caf\udce9", expect=2)["error"]  # As Python keeps bytes that are not UTF-8.
+    assert rig.invoke("place", "add", "caf\udce9", expect=2)["error"]
+    assert "slash" in rig.invoke("place", "add", "up/down", expect=2)["error"]
 
     client.act("disarm")
     answers("POST", "/v1/routes", client.record_route("back"))
     start = rig.truth().true_pose
-    by_remote(rig, lambda pose: pose.distance_to(start) > 0.8, forward=-0.3)
+    by_remote(rig, lambda pose: pose.distance_to(start) > 0.8, forward=-0.5)
     answers("POST", "/v1/teaching/finish", client.finish_route())
     with recording(rig, "back", "--replace") as recorder:
         answers("POST", "/v1/teaching/discard", client.discard_route())

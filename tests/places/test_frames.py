@@ -17,7 +17,7 @@ from appliance.terrain.reframing import Reframing
 from firmware_bridge.geometry import Pose
 from firmware_bridge.sim.faults import OdometryDrift
 from sim_shim.scenery.boxes import wall
-from tests.mission.rig import QuickRig, room
+from tests.mission.rig import BriskRig, room
 from tests.places.rig import SiteRig
 
 
@@ -88,7 +88,7 @@ def test_a_correction_never_jerks_the_robot(tmp_path):
 
 def test_a_mission_that_the_first_format_saved_opens_and_walks_back():
     saved = json.loads((Path(__file__).parent / "saved-mission-1.json").read_text())
-    rig = QuickRig()
+    rig = BriskRig()
     rig.move(0, 1)
     rig.move(90, 2)
     rig.restart(saved)

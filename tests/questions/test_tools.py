@@ -21,7 +21,7 @@ from firmware_bridge.sim.faults import OdometryJump
 from sim_shim.scenery.boxes import block, ceiling, wall
 from sim_shim.scenery.stock import COLOURS
 from sim_shim.simulator import Simulator
-from tests.mission.rig import BlankCameras, QuickRig, Rig, pictures_in, room
+from tests.mission.rig import BlankCameras, BriskLidarRig, BriskRig, pictures_in, room
 from tests.questions.seeing import boxes_in, hue_of
 
 ALL = [0, 0, 1, 1]
@@ -45,7 +45,7 @@ def scene_of(result, index):
 
 def test_a_closer_look_shows_the_thing_and_where_it_is_and_a_second_sighting_is_known_for_the_same():
     box = block((1.8, 2.15), (-1.2, -0.85), (0, 0.35), COLOURS["pink"])
-    rig = Rig(room((-2, 4), (-3, 3), box, ceiling((-2, 4), (-3, 3))), simulator=Simulator, bundle="search")
+    rig = BriskLidarRig(room((-2, 4), (-3, 3), box, ceiling((-2, 4), (-3, 3))), simulator=Simulator, bundle="search")
     ((corners, _),) = boxes_in(scene_of(rig.call("observe_panorama"), 0), "pink")
 
     closer = rig.call("inspect_view", picture="View 1, FRONT", box=corners)
@@ -68,7 +68,7 @@ def test_a_closer_look_shows_the_thing_and_where_it_is_and_a_second_sighting_is_
 
 
 def test_a_search_goes_through_the_door_ends_and_the_answer_comes_back():
-    rig = asked(QuickRig(two_rooms()))
+    rig = asked(BriskRig(two_rooms()))
     rig.call("observe_panorama")
     listed = rig.call("observe_unseen")
     assert len(pictures_in(listed)) == 1 and listed.status["lookouts"][0]["xy"][0] > 2
@@ -99,13 +99,13 @@ def test_with_one_camera_a_turn_is_a_lookout():
     class FrontOnly(BlankCameras):
         absent = dict.fromkeys(("right", "back", "left"), "no camera is fitted")
 
-    rig = QuickRig(room((-2, 2), (-2, 2)), simulator=FrontOnly, bundle="search")
+    rig = BriskRig(room((-2, 2), (-2, 2)), simulator=FrontOnly, bundle="search")
     rig.call("observe_panorama")
     assert rig.status("search_onward")["outcome"] == "arrived" and abs(rig.pose.yaw) > 1.5
 
 
 def test_a_lookout_that_is_not_reached_is_not_offered_again_and_not_passed_off_as_seen():
-    rig = QuickRig(two_rooms(), bundle="search")
+    rig = BriskRig(two_rooms(), bundle="search")
     rig.call("observe_panorama")
     (best, *_) = rig.status("observe_unseen")["lookouts"]
     rig.simulator.world.boxes = [*rig.simulator.world.boxes, wall((2, 0.8), (2, 2))]  # Only the survey reads this.
@@ -136,13 +136,13 @@ def test_a_bad_call_is_refused_and_changes_nothing(standing, tool, arguments, wh
 
 @pytest.fixture(scope="module")
 def standing():
-    rig = asked(QuickRig())
+    rig = asked(BriskRig())
     rig.call("observe_panorama")
     return rig
 
 
 def test_no_answer_is_taken_unseen_unless_the_cameras_have_died_and_then_it_says_so():
-    rig = asked(QuickRig())
+    rig = asked(BriskRig())
     assert "look first" in rig.call("give_answer", text="Two.", pictures=[]).status["error"]
     rig.simulator.views()
     rig.simulator.covered = True
@@ -153,7 +153,7 @@ def test_no_answer_is_taken_unseen_unless_the_cameras_have_died_and_then_it_says
 
 
 def test_a_benchmarks_steps_are_long_and_it_can_be_answered_when_they_have_run_out():
-    rig = asked(QuickRig(room((-2, 9)), step_budget=2), Asking(comes_back=False, step_m=3.0))
+    rig = asked(BriskRig(room((-2, 9)), step_budget=2), Asking(comes_back=False, step_m=3.0))
     assert rig.move(0, 0.5)["steps_taken_total"] == 1
     spent = rig.move(0, 5)
     assert (spent["outcome"], spent["episode_over"], rig.pose.x) == ("over_budget", False, pytest.approx(3.5, abs=0.15))
@@ -164,7 +164,7 @@ def test_a_benchmarks_steps_are_long_and_it_can_be_answered_when_they_have_run_o
 
 
 def test_an_answer_outlives_a_stop_and_a_restart_on_the_way_back():
-    rig = asked(QuickRig())
+    rig = asked(BriskRig())
     rig.move(0, 2.5)
     rig.status("remember_sighting", what="a wall", picture="1 front")
     rig.send("give_answer", text="Three.", pictures=["1 left"])
@@ -189,7 +189,7 @@ def test_an_answer_outlives_a_stop_and_a_restart_on_the_way_back():
 
 
 def test_after_an_odometry_reset_pictures_keep_no_place_and_nothing_walks_back():
-    rig = asked(QuickRig())
+    rig = asked(BriskRig())
     rig.move(0, 1)
     rig.simulator.inject(OdometryJump())
     rig.wait(2)
@@ -201,12 +201,30 @@ def test_after_an_odometry_reset_pictures_keep_no_place_and_nothing_walks_back()
 
 def test_the_album_is_bounded_and_keeps_what_a_sighting_holds(monkeypatch):
     monkeypatch.setattr(album, "MOST_BYTES", 12_000)
-    rig = QuickRig(bundle="search")
+    rig = BriskRig(bundle="search")
     rig.call("observe_panorama")
     rig.status("remember_sighting", what="grey", picture="1 back")
     for _ in range(4):
         rig.call("observe_panorama")
     assert [rig.call("recall_sightings", pictures=[name]).ok for name in ("1 front", "1 back", "5 left")] == [0, 1, 1]
+
+
+def test_sightings_are_found_in_any_script():
+    rig, notes = BriskRig(bundle="search"), ["Feuerlo\u0308scher", "厨房里的红色盒子", "लाल कुर्सी"]
+    rig.call("observe_forward")
+    for what in notes:
+        rig.status("remember_sighting", what=what, picture="1 front")
+    found = [rig.status("recall_sightings", words=words)["sightings"] for words in ("FEUERLÖSCHER", "盒子", "कुर्सी")]
+    assert [[each["what"] for each in rows] for rows in found] == [["Feuerlöscher"], [notes[1]], [notes[2]]]
+
+
+def test_in_a_hall_a_wall_still_parts_what_is_near_from_what_can_be_reached():
+    observed, cells = ObservedMap(), np.full((600, 600), Cell.GROUND, np.uint8)
+    cells[320, :500] = Cell.OBSTACLE
+    observed.merge(Grid(0, (0.0, 0.0), 0.05, cells, np.zeros(cells.shape, np.float16)), None)
+    around = Surroundings(observed, GO2, [(15.0, 15.0)])
+    assert max(y for _, y in around.way_to((17.0, 15.0))) > 25.2
+    assert around.nearest_stand((16.3, 15.0))[0] < 16
 
 
 def test_only_a_question_is_told_to_answer_and_the_profiles_differ(standing):
@@ -217,4 +235,4 @@ def test_only_a_question_is_told_to_answer_and_the_profiles_differ(standing):
         assert not any(
             rule in system_prompt(profile, "task", briefing.tools) for rule in ("succeeds", "Do not explore")
         )
-    assert "30%" in asked(QuickRig(), Asking("efficient")).mission.briefing().guidance not in briefing.guidance
+    assert "30%" in asked(BriskRig(), Asking("efficient")).mission.briefing().guidance not in briefing.guidance

@@ -3,9 +3,9 @@
 import math
 from contextlib import closing
 
+from appliance.evaluation.bench.outing import tick_with
 from appliance.evaluation.equipment import equip
 from appliance.evaluation.virtual import VirtualRobot
-from appliance.link.messages import ToolCall
 from appliance.mission import pictures
 from appliance.mission.mission import Mission
 from appliance.mission.settings import Asking, MissionSettings
@@ -52,11 +52,7 @@ def test_a_mission_finds_a_room_counts_what_is_in_it_comes_back_and_says_so(clau
     with closing(DirectLink(choose_planner("anthropic", "mock-model", claude.url))) as link:
         link.open_mission(mission.briefing())
         while mission.ending is None:
-            for message in link.poll(robot.now_ns()):
-                if isinstance(message, ToolCall):
-                    mission.call(message)
-            for reply in mission.tick():
-                link.send(reply)
+            tick_with(link, mission, robot.now_ns())
             robot.advance(TICK_S)
             was_in_the_study |= study.holds(simulator.true_pose.xy)
             spoke_at = spoke_at or (simulator.true_pose if simulator.expressed else None)

@@ -28,6 +28,15 @@ def drifting(world: World, body: Body, start: Pose, seed: int) -> Simulator:
     return simulator
 
 
+def tick_with(link: DirectLink, mission: Mission, now_ns: int) -> None:
+    """One tick of a mission, with the planner's calls before it and the replies after."""
+    for message in link.poll(now_ns):
+        if isinstance(message, ToolCall):
+            mission.call(message)
+    for reply in mission.tick():
+        link.send(reply)
+
+
 class Blindfolded(VirtualRobot):
     """Rendering is dear, and the offline planner looks at no picture."""
 
@@ -52,11 +61,7 @@ class Outing:
         with contextlib.closing(DirectLink(OfflinePlanner())) as link:
             link.open_mission(mission.briefing())
             while mission.ending is None:
-                for message in link.poll(robot.now_ns()):
-                    if isinstance(message, ToolCall):
-                        mission.call(message)
-                for reply in mission.tick():
-                    link.send(reply)
+                tick_with(link, mission, robot.now_ns())
                 if self._siting:
                     self._siting.keep_out(robot)
                 robot.advance(TICK_S)

@@ -181,9 +181,8 @@ class Journey:
             while situation.spent.seconds < due_s or len(self._rest()) * POINT_EVERY_M < 1.5 * RUN_UP_M:
                 yield
             start, was_at = situation.pose, self._here
-            way = whole = yield from self._search(plan, is_brief=True)
-            if whole is None and (self._in_outline or len(self._rest()) > STRETCH_POINTS):
-                way = yield from plan.next_stretch(self._rest_from_here())
+            whole = yield from self._search(plan, is_brief=True)
+            way = whole or (yield from plan.next_stretch(self._rest_from_here()))
             # After a correction during the search, the way starts beside the robot, and would leap there.
             if way is None or self._sure_chart.fix.to_map(start).distance_to(was_at) > MOVED_M:
                 continue
