@@ -41,9 +41,9 @@ class Parts:
         seen: Mask = ~((right > edge).all(axis=1) | (right < -edge).all(axis=1) | (nearest_m > FAR_M))
         far = seen & (nearest_m > NEAR_M)
         if self._sizes[far].sum() > WORTH_A_LOOK:
-            is_open = (depths_of(seen & ~far) > NEAR_M).any(axis=0)
+            is_open = depths_of(seen & ~far).max(axis=0) > NEAR_M
             columns = (right[far] / edge[far] + 1) / 2 * len(is_open)
             spans = np.clip([columns.min(axis=1) - 1, columns.max(axis=1) + 2], 0, len(is_open)).astype(int)
-            open_before, open_by_the_end = np.cumsum([False, *is_open])[spans]
+            open_before, open_by_the_end = np.cumsum(np.append(False, is_open))[spans]
             seen[far] = open_by_the_end > open_before
         return seen

@@ -90,17 +90,17 @@ def _read_free_pixels(path: Path, description: MapDescription) -> NDArray[np.boo
         if image.width * image.height > MAX_PIXELS:
             raise ValueError(f"{image.width} x {image.height} is more than {MAX_PIXELS:,} pixels")
         if image.mode.startswith("I"):  # Sixteen bits of grey, which a conversion would clip.
-            return _free_levels(description, 65_535)[np.asarray(image).clip(0, 65_535)]
+            return _are_free(np.asarray(image).clip(0, 65_535), 65_535, description)
         if image.mode == "L" and not image.has_transparency_data:
-            return _free_levels(description, 255)[np.asarray(image)]
+            return _are_free(np.asarray(image), 255, description)
         red, green, blue, alpha = map(np.asarray, image.convert("RGBA").split())
-    free: NDArray[np.bool_] = _free_levels(description, 3 * 255)[red.astype(np.uint16) + green + blue] & (alpha == 255)
+    free: NDArray[np.bool_] = _are_free(red.astype(np.uint16) + green + blue, 3 * 255, description) & (alpha == 255)
     return free
 
 
-def _free_levels(description: MapDescription, white: int) -> NDArray[np.bool_]:
-    """For each level of grey, whether it is free."""
+def _are_free(greys: NDArray[np.integer], white: int, description: MapDescription) -> NDArray[np.bool_]:
+    """By a table of every level, which needs no number beside each pixel."""
     brightness = np.arange(white + 1) / white
-    if description.mode == "raw":  # Levels are percentages, and over 100 is unknown.
-        return brightness * 255 / 100 < description.free_thresh
-    return (brightness if description.negate else 1 - brightness) < description.free_thresh
+    shade = brightness if description.negate else 1 - brightness
+    occupancy = brightness * 255 / 100 if description.mode == "raw" else shade  # Raw levels are percentages.
+    return np.asarray((occupancy < description.free_thresh)[greys])

@@ -28,7 +28,7 @@ def build_from_map(path: Path) -> BoxWorld:
     free, resolution_m, origin = read_map(path)
     free = np.ascontiguousarray(np.pad(free, 1))  # What lies beyond the image is unknown too.
     origin = origin.compose(Pose(-resolution_m, -resolution_m))
-    clearance_m = cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+    clearance_m = np.asarray(cv2.distanceTransform(free.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5), np.float32)
     clearance_m *= resolution_m
     if clearance_m.max() < MIN_CLEARANCE_M:
         raise WorldError(f"The map {path} has no free space for a robot. Check its negate, free_thresh and resolution.")
@@ -88,7 +88,7 @@ def _rectangles(mask: Mask) -> list[Rectangle]:
     return rectangles
 
 
-def _roomiest_start(clearance_m: NDArray[np.floating], resolution_m: float) -> Pose:
+def _roomiest_start(clearance_m: NDArray[np.float32], resolution_m: float) -> Pose:
     """The cell farthest from any wall, facing along whichever of the map's axes has the longest wide way."""
     x, y = (int(index) for index in np.unravel_index(clearance_m.argmax(), clearance_m.shape))
     ways = clearance_m[x:, y], clearance_m[x, y:], clearance_m[x::-1, y], clearance_m[x, y::-1]
