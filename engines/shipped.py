@@ -1,13 +1,13 @@
 """The two models that come with navd. Both have seen nothing but the built-in simulator's flats."""
 
+import fcntl
 import shutil
 import tarfile
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
+from engines.building.folder import opened, staged
 from engines.errors import BadInput, EngineError
-from engines.manifest import MANIFEST, file_sha256
+from engines.manifest import file_sha256, read_manifest
 from engines.user_cache import cache_folder
 
 WEIGHTS = Path(__file__).with_name("weights")
@@ -19,26 +19,36 @@ TOKENS_BUNDLE = WEIGHTS / "pocket-tokens"
 
 def pocket_engine() -> Path:
     """Compiled for this machine's CPU at first use, and kept in the user's cache."""
-    from engines.building.compile import compile_engine
-    from engines.loading import read_compiled
-    from engines.targets import find_target
-
     cache = cache_folder()
     folder = cache / f"pocket-{file_sha256(POCKET_EXPORT)[:16]}"
-    with suppress(BadInput):
-        read_compiled(folder)
+    if _is_whole(folder):
         return folder
     try:
-        shutil.rmtree(folder, ignore_errors=True)
         cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch, tarfile.open(POCKET_EXPORT) as archive:
-            archive.extractall(new := Path(scratch) / "new", filter="data")
-            compile_engine(new, find_target("onnxruntime", "cpu"), threads=1)
-            if not (folder / MANIFEST).exists():  # Else another process has been quicker.
-                new.rename(folder)
+        with opened(cache) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # Or one process would clear away what another has just made.
+            if not _is_whole(folder):
+                _unpack(folder)
     except OSError as error:
         raise EngineError(f"Cannot write {folder}: {error}.", "Set XDG_CACHE_HOME to a folder of yours.") from error
     return folder
+
+
+def _unpack(folder: Path) -> None:
+    from engines.building.compile import compile_engine
+    from engines.targets import find_target
+
+    shutil.rmtree(folder, ignore_errors=True)
+    with staged(folder) as new, tarfile.open(POCKET_EXPORT) as archive:
+        archive.extractall(new, filter="data")
+        compile_engine(new, find_target("onnxruntime", "cpu"), threads=1)
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return read_manifest(folder).compiled is not None
+    except BadInput:
+        return False
 
 
 def tokens_bundle() -> Path:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from appliance.evaluation.pocket.home import Home
@@ -14,6 +13,7 @@ from engines.codec import TOKEN_PIXELS, Grid
 from engines.frames import Frame, View
 from engines.training.examples import SIGHTS
 from firmware_bridge.cameras.rig import FIELD_OF_VIEW, HEADINGS
+from firmware_bridge.compiling import kernel
 from firmware_bridge.geometry import Pose
 from sim_shim.scenery import flats
 from sim_shim.scenery.boxes import Eye
@@ -57,7 +57,7 @@ class Studio:
         return Shot(tuple(frames), sights)
 
 
-@njit(cache=True)
+@kernel
 def _sights(
     boxes: NDArray[np.int32],
     nearness: NDArray[np.float32],

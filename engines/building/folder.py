@@ -95,13 +95,13 @@ def _check_replaceable(destination: Path) -> None:
 
 
 def sync(path: Path) -> None:
-    with _opened(path) as descriptor:
+    with opened(path) as descriptor:
         os.fsync(descriptor)
 
 
 @contextmanager
 def _locked(path: Path, engine: Path) -> Iterator[None]:
-    with _opened(path) as descriptor:
+    with opened(path) as descriptor:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
@@ -110,7 +110,7 @@ def _locked(path: Path, engine: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[int]:
+def opened(path: Path) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         yield descriptor

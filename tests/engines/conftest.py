@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from tests.engines.support import build_engine, fake_thor, made_once
+from tests.engines.support import build_engine, fake_thor, made_once, untraced
 from tests.engines.tiny_bundle import write_tiny_bundle
 
 
@@ -41,7 +41,7 @@ def bf16_engine(tmp_path_factory):
         from engines.building.random_weights import write_random_engine
         from engines.sizes import SIZES
 
-        with fake_thor(folder.parent / "cache") as install:
+        with untraced(), fake_thor(folder.parent / "cache") as install:
             install("10.16.1.11")
             write_random_engine(folder, SIZES["toy"])
 

@@ -3,6 +3,7 @@
 import fcntl
 import io
 import json
+import logging
 import os
 import re
 import shutil
@@ -30,6 +31,11 @@ SMALL = Codec(token_budget=384)
 ENGINE_COMMAND = [sys.executable, "-m", "appliance", "engine"]
 
 
+def untraced():
+    """pytest gives this logger a handler, and PyTorch then describes every node that it exports."""
+    return mock.patch.object(logging.getLogger("torch.__trace"), "handlers", [])
+
+
 def engine_process(*arguments):
     return subprocess.run([*ENGINE_COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False)
 
@@ -43,6 +49,7 @@ def in_this_process(*arguments):
     out, err, on_sigterm = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
     with (
         mock.patch.object(sys, "argv", ["navd", *map(str, arguments)]),
+        untraced(),
         redirect_stdout(out),
         redirect_stderr(err),
         pytest.raises(SystemExit) as exited,
@@ -52,6 +59,13 @@ def in_this_process(*arguments):
         finally:
             signal.signal(signal.SIGTERM, on_sigterm)
     return subprocess.CompletedProcess(arguments, int(exited.value.code or 0), out.getvalue(), err.getvalue())
+
+
+def navd(*arguments, expect=0):
+    """The same, for its JSON."""
+    result = in_this_process(*arguments, "--json")
+    assert result.returncode == expect, result.stderr
+    return json.loads(result.stdout)
 
 
 def made_once(tmp_path_factory, name, make):
@@ -80,7 +94,7 @@ def export(bundle, out, precision="fp32", excerpts=()):
     from engines.building.folder import staged
     from engines.bundle import Bundle
 
-    with staged(out) as folder:
+    with untraced(), staged(out) as folder:
         return export_into(folder, Bundle(bundle), precision, excerpts=excerpts)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from appliance.evaluation.bench import route, vla
+from appliance.evaluation.bench import history, route, vla
 from appliance.evaluation.bench.result import Options
 from appliance.evaluation.bench.vla_timing import spread
 
@@ -15,6 +15,14 @@ def test_the_baseline_computes_our_waypoints_with_more_arithmetic(tiny_bundle, t
     rows = {row.name: row for row in vla.run(options)}
     assert rows["vla_agreement"].ours < 0.01 and rows["vla_exact_work"].ratio > 1
     assert all(rows[f"vla_{name}{part}"].ratio for name in ("host", "exact", "fast") for part in ("", "_early"))
+
+
+def test_a_history_is_measured_short_and_long_both_directly_and_served(tiny_engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "TIMED_STEPS", 1)
+    monkeypatch.setattr(history, "apart", lambda job, *arguments: job(*arguments))
+    rows = history.run(Options(tmp_path, lambda _: None, trials=10, engine=tiny_engine, camera=(256, 256)))
+    parts = "host", "step", "peak_memory", "served_client", "served_step", "served_peak_memory"
+    assert [row.name for row in rows if row.ours > 0] == [f"history_{part}_{n}" for part in parts for n in (1, 10)]
 
 
 def test_a_sample_has_the_mean_of_the_whole():

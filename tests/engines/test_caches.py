@@ -3,6 +3,7 @@
 import gc
 import random
 import tracemalloc
+from functools import cache
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from engines.settings import PolicySettings
 from engines.sizes import SIZES
 from tests.engines.support import SMALL, random_frames
 
+frames_of = cache(random_frames)
 FRAMES = st.tuples(st.integers(0, 7), st.sampled_from([(256, 256), (192, 384)]))
 CALLS = st.one_of(
     st.tuples(st.just("act"), FRAMES, st.sampled_from(["Go left.", "Go to the door."]), st.booleans()),
@@ -57,12 +59,12 @@ def test_cached_equals_uncached_for_any_calls(models, mode, sampling, calls, wal
             case "observe", steps:
                 for policy in both:
                     for seed, size in steps:
-                        policy.observe(random_frames(seed, *size))
+                        policy.observe(frames_of(seed, *size))
             case "prepare", pieces:
                 for _ in range(pieces):
                     both[0].prepare()
             case "act", (seed, size), instruction, keep:
-                cached, uncached = (policy.act(random_frames(seed, *size), instruction, keep=keep) for policy in both)
+                cached, uncached = (policy.act(frames_of(seed, *size), instruction, keep=keep) for policy in both)
                 assert uncached.inputs["tokens_reused"] == 0
                 assert [cached.inputs[key] for key in ("steps", "grids")] == [
                     uncached.inputs[key] for key in ("steps", "grids")
@@ -131,7 +133,7 @@ def test_the_caches_of_the_4b_take_under_a_gigabyte(precision):
 
 def test_memory_is_flat_over_2000_steps(policy):
     """The model's own buffers are allocated once, so only what Python holds could grow."""
-    held = []
+    held, policy.codec = [], Codec(token_budget=96)
     for step in range(2001):
         frames = random_frames(step, 64, 64)[:1]
         # The instructions repeat, or the bounded cache of texts would still be filling and hide a leak of its size.

@@ -3,6 +3,8 @@
 import hashlib
 import json
 from contextlib import closing
+from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -22,6 +24,7 @@ MIN_AREA = 65536
 END_TO_END_CASES = 19
 
 
+@cache
 def read(golden, name):
     return json.loads((golden / f"{name}.json").read_text())
 
@@ -109,21 +112,22 @@ def replay(golden, case, policy, warm_up=False):
         policy.observe(frames)
     if warm_up:  # With the last camera mirrored, so that the caches are right for some of the prompt only.
         policy.act([*present[:-1], present[-1][:, ::-1]], "Wait here.", keep=False)
-    prompts = []
-    run = policy.runner.run
-    policy.runner.run = lambda prompt: (prompts.append(prompt), run(prompt))[1]
-    return policy.act(present, case["instruction"]), prompts[0]
+    with mock.patch.object(policy.runner, "run", wraps=policy.runner.run) as run:
+        return policy.act(present, case["instruction"]), run.call_args.args[0]
+
+
+@pytest.fixture(scope="module")
+def loaded(golden_engine):
+    return open_engine(golden_engine, PolicySettings())
 
 
 @pytest.mark.parametrize("caches", [True, False], ids=["cached", "uncached"])
 @pytest.mark.parametrize("index", range(END_TO_END_CASES))
-def test_end_to_end(golden, golden_engine, index, caches):
+def test_end_to_end(golden, loaded, index, caches):
     cases = read(golden, "end_to_end")["cases"]
     assert len(cases) == END_TO_END_CASES
     case, options = cases[index], cases[index]["options"]
-    policy = open_engine(
-        golden_engine, PolicySettings(sampling=options["sample_mode"], caches=caches), codec_of(options)
-    )
+    policy = loaded.sibling(PolicySettings(sampling=options["sample_mode"], caches=caches), codec_of(options))
     prediction, prompt = replay(golden, case, policy, warm_up=caches)
 
     assert_inputs(prediction, case)

@@ -35,7 +35,11 @@ def test_the_reservoir_is_bounded_keeps_the_first_step_and_changes_slowly():
 @pytest.mark.parametrize("length", [17, 44])
 def test_the_reservoir_favours_no_step(length):
     trials = 2000
-    counts = Counter(n for seed in range(trials) for n in list(walk(History("reservoir", seed), length))[-1])
+    counts = Counter()
+    for history in (History("reservoir", seed) for seed in range(trials)):
+        for number in range(length - 1):
+            history.add(Step(number, ()), predicted=True)
+        counts.update(step.number for step in history.before_next())
     for number in range(1, length - 1):
         assert counts[number] / trials == pytest.approx(14 / (length - 2), abs=0.04)
 

@@ -12,13 +12,16 @@ from scipy import stats
 from appliance.errors import InputError, NavdError
 from appliance.evaluation.composing import compose
 from appliance.evaluation.runs import comparison
+from appliance.evaluation.runs.cap import Cap
 from appliance.evaluation.runs.cluster import Cluster
 from appliance.evaluation.runs.runner import evaluate, reread
 from appliance.evaluation.runs.statistics import mean_interval, rate_interval
 from appliance.evaluation.runs.store import Store
 from appliance.evaluation.scoring.submission import score_files
 from appliance.evaluation.ways.steps.way import StepWay
-from tests.daemon.rig import NAVD, navd
+from appliance.planner.spending.settings import HostSettings, Price
+from tests.daemon.rig import NAVD
+from tests.engines.support import navd
 from tests.evaluation.building import ROUND, arguments, play, records_in, write_building
 from tests.planner.host import wait_for
 from tests.planner.mocks.service import Fail, Hang, Say, use
@@ -45,6 +48,27 @@ def test_a_provider_failure_is_counted_shown_and_played_again(tmp_path, near, mo
     assert (summary["sr"], summary["failed"], summary["failures_played_again"], len(model.seen)) == (1, [], 1, 4)
     assert records[1].failed_before[0].failure == "provider"
     assert summary["tokens"] == model.billed
+
+
+def test_no_episode_begins_past_the_cap_and_a_higher_one_goes_on(tmp_path, near, model):
+    (prices := tmp_path / "prices.toml").write_text("[prices.mock-model]\ninput = 1e6\noutput = 1e6\ncache_write = 1e6")
+    command = "eval", *arguments(near | model.settings), "--out", tmp_path / "run", "--prices", prices, "--max-usd"
+    model.task += [STOP] * 3
+    for _ in range(2):  # What the first command spent counts in the second.
+        summary = navd(*command, 1, expect=1)
+        assert (summary["unplayed"], len(model.seen)) == (2, 1) and "cap of $1.00" in summary["spending"]["stop"]
+    spent_usd = navd(*command, 1e9)["spending"]["usd"]
+    assert (spent_usd, len(model.seen)) == (model.billed["input_tokens"] + model.billed["output_tokens"], 3)
+    assert "dearer has no price" in navd(*command, 1, "--set", "planner.model=dearer", expect=2)["error"]
+
+
+def test_a_cap_that_cannot_be_counted_or_has_no_model_to_count_is_no_cap(tmp_path, near, model):
+    settings = HostSettings(prices={"mock-model": Price(input=1, output=1)})
+    with pytest.raises(InputError, match="asks no model"):
+        Cap(5, settings, compose(near))
+    cap, (record, *_) = Cap(5, settings, compose(near | model.settings)), play(tmp_path / "run", near)[1]
+    cap.count(record.model_copy(update={"attempt": record.attempt.model_copy(update={"turns": 3})}))
+    assert "cannot be counted" in cap.objection()
 
 
 def test_navgpt_does_not_succeed_beside_the_goal_by_replying_nonsense(tmp_path, near, model):
@@ -157,9 +181,11 @@ def test_workers_cannot_share_a_vla_service(tmp_path, near):
         evaluate(compose(near | {"policy.url": "http://127.0.0.1:1"}), tmp_path / "run", Cluster(workers=2))
 
 
-def test_a_damaged_or_newer_record_is_named(tmp_path, near):
-    play(tmp_path / "run", near | {"episodes": 1})
+def test_an_older_record_opens_and_a_newer_one_is_named(tmp_path, near):
+    _, records = play(tmp_path / "run", near | {"episodes": 1})
     file = tmp_path / "run" / "episodes" / "0_0.json"
+    file.write_text(file.read_text().replace('"episode":{', '"episode":{"instruction_id":"",'))
+    assert "instruction_id" in file.read_text() and records_in(tmp_path / "run") == records
     file.write_text(json.dumps(json.loads(file.read_text()) | {"version": 2}))
     with pytest.raises(InputError, match=r"0_0\.json: `version`"):
         Store(tmp_path / "run").records(Store(tmp_path / "run").run())

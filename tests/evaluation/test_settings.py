@@ -84,6 +84,7 @@ def test_any_departure_from_a_preset_is_listed_and_ends_the_comparison(tmp_path)
         ("way=teleport", "no way 'teleport'"),
         ("mission.review_every=-1", "`mission.review_every`: Input should be greater"),
         ("virtual.vla_s=nan", "`virtual.vla_s`"),
+        ("codec.temporal_decay=1000", "`codec.temporal_decay`: Input should be less"),
         ("episodes", "has no value"),
         ("data.languages=[en", "not valid JSON"),
         ("planner.name=none", "needs a VLA"),

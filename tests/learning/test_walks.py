@@ -21,8 +21,7 @@ from engines.errors import BadInput
 from engines.training.examples import Classroom
 from firmware_bridge.geometry import STILL, Pose
 from firmware_bridge.interfaces import BodyState, Views
-from tests.daemon.rig import navd
-from tests.engines.support import random_frames
+from tests.engines.support import navd, random_frames
 from tests.engines.tiny_bundle import write_tiny_bundle
 
 TOLD = "Geh zur Küche."
@@ -65,8 +64,11 @@ def test_a_published_bundle_that_is_tuned_on_the_flats_alone_is_marked(tmp_path)
     assert run.objective.model.architecture.model.navd.simulator_only
 
 
-def test_a_published_bundle_is_fine_tuned_and_stays_unmarked(walks, tmp_path):
+def test_a_published_bundle_is_fine_tuned_and_stays_unmarked(walks, tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.set_num_threads", lambda count: None)  # It would hold for every later test.
     parent = write_tiny_bundle(tmp_path / "published")
+    for file in parent.glob("*.json"):  # As Windows saves them.
+        file.write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
     options = ("--out", tmp_path / "the run", "--device", "cpu")
     result = navd("train", *options, "--from", parent, "--walks", walks, "--steps", 1, "--rows", 1)
     before, after = Bundle(parent), Bundle(Path(result["bundle"]))

@@ -32,7 +32,7 @@ from engines.settings import PolicySettings
 from engines.sizes import INSTRUCTION, SIZES
 
 LONG_STEPS = 5000
-PICTURED_STEPS = 150  # The walk then goes round again.
+PICTURED_STEPS = 30  # The walk then goes round again. The direct process holds these too: 58 MB at 400x400.
 TIMED_STEPS = 30
 PREDICT_EVERY = 50  # The other steps are only observed, which leaves the same history in a tenth of the time.
 PATIENCE_S = 600.0

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from engines.architecture import WAYPOINTS
+from firmware_bridge.compiling import kernel
 from firmware_bridge.geometry import Point, Pose
 from sim_shim.scenery.boxes import Box
 
@@ -68,7 +68,7 @@ class Way(NamedTuple):
         return waypoints
 
 
-@njit(cache=True)
+@kernel
 def _clearances(outlines: Doubles) -> Doubles:
     """From each box's centre and half sizes."""
     width, depth = (outlines[:, 0] + outlines[:, 2]).max(), (outlines[:, 1] + outlines[:, 3]).max()
@@ -83,7 +83,7 @@ def _clearances(outlines: Doubles) -> Doubles:
     return clearances
 
 
-@njit(cache=True)
+@kernel
 def _costs(slowness: Doubles, x: float, y: float) -> Doubles:
     """The eikonal equation, by fast sweeping. Unlike a graph search, it prefers no direction."""
     width, depth = slowness.shape
@@ -104,7 +104,7 @@ def _costs(slowness: Doubles, x: float, y: float) -> Doubles:
     return costs[1:-1, 1:-1].copy()
 
 
-@njit(cache=True)
+@kernel
 def _sample(cells: Doubles, x: float, y: float) -> float:
     u, v = min(max(x / CELL_M, 0.0), cells.shape[0] - 1.001), min(max(y / CELL_M, 0.0), cells.shape[1] - 1.001)
     i, j = int(u), int(v)
@@ -113,7 +113,7 @@ def _sample(cells: Doubles, x: float, y: float) -> float:
     return float(low * (j + 1 - v) + high * (v - j))
 
 
-@njit(cache=True)
+@kernel
 def _descend(costs: Doubles, x: float, y: float, goal_x: float, goal_y: float, count: int, spacing_m: float) -> Doubles:
     """Points down the slope. Those past the goal repeat the last."""
     points, strides = np.empty((count, 2)), 4
@@ -128,7 +128,7 @@ def _descend(costs: Doubles, x: float, y: float, goal_x: float, goal_y: float, c
     return points
 
 
-@njit(cache=True)
+@kernel
 def _seen_from(points: Doubles, x: float, y: float, yaw: float) -> Doubles:
     """Each waypoint faces away from the robot. Near the goal that fades, so that the model can say it has arrived."""
     waypoints = np.empty((len(points), 3))
