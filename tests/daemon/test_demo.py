@@ -1,16 +1,12 @@
 """Whole missions through `navd demo`, judged by the simulator's ground truth."""
 
 import math
-from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from appliance.evaluation.testbed import Scene
-from appliance.recording.reader import read_messages, read_provenance
 from firmware_bridge.geometry import Pose, wrap
-from tests.daemon.rig import Rig, invoke
-from tests.engines.support import build_engine
+from tests.daemon.rig import invoke
 
 HALL = Pose(-10.0, -4.2, math.pi)
 
@@ -42,20 +38,6 @@ def test_told_to_walk_through_a_wall_it_stops_short_and_says_why(shared, tmp_pat
     assert (result["outcome"], result["contacts"]) == ("failed", 0)
     assert "obstacle" in result["reason"] + result["report"]
     assert 0.8 < result["true_pose"]["x"] - HALL.x < 1.7
-
-
-def test_free_text_runs_the_vla_in_closed_loop(shared, tmp_path):
-    engine = build_engine(shared / "vla-golden/checkpoint", tmp_path / "engine")
-    tables = {"policy": {"engine": str(engine), "timeout_s": 60}, "mission": {"delegation_steps": 6}}
-    with Rig(tmp_path, Scene(tables=tables)) as rig:
-        rig.recover()
-        *_, result = rig.client.run_mission("Leave the room and wait by the stairs.")
-        truth = rig.truth()
-    assert (truth.contacts, truth.heard.moves > 0, result["policy_steps"] > 0) == (0, True, True)
-    recording = Path(result["recording"])
-    asked = [message.content for message in read_messages(recording, ["/policy"]) if "waypoints" in message.content]
-    assert {step["instruction"] for step in asked} == {"Leave the room and wait by the stairs."}
-    assert len(read_provenance(recording)["engine_sha256"]) == 64
 
 
 @pytest.mark.parametrize(

@@ -12,13 +12,14 @@ from appliance.evaluation.bench import load
 from appliance.evaluation.testbed import Scene, Service
 from appliance.ipc.client import Client, Unreachable
 from appliance.locations import Runtime
+from engines.shipped import pocket_engine
 from tests.daemon.rig import SPIN, Rig
-from tests.engines.conftest import tiny_bundle, tiny_engine  # noqa: F401
 
 
 @pytest.fixture(scope="module")
-def rig(tmp_path_factory, tiny_engine):  # noqa: F811
-    with Rig(tmp_path_factory.mktemp("a daemon"), Scene(tables={"policy": {"engine": str(tiny_engine)}})) as rig:
+def rig(tmp_path_factory):
+    scene = Scene(tables={"policy": {"engine": str(pocket_engine())}})
+    with Rig(tmp_path_factory.mktemp("a daemon"), scene) as rig:
         yield rig
 
 
