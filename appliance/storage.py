@@ -1,7 +1,21 @@
-"""Writing a file so that a crash or a power cut leaves either the old one or the new one."""
+"""Reading a user's file within a limit, and writing one so that a power cut leaves the old one or the new one."""
 
 import os
 from pathlib import Path
+
+from appliance.errors import InputError
+
+
+def read_at_most(file: Path, most_bytes: int, what: str) -> bytes:
+    """`what` is the kind of file, as in "a program". A device or a pipe tells no size, so none is asked for."""
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(most_bytes + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+    if len(content) > most_bytes:
+        raise InputError(f"{file} is over {most_bytes:,} bytes, which is the most that {what} may have.")
+    return content
 
 
 def write_atomically(file: Path, content: bytes, *, durable: bool = False, private: bool = False) -> None:

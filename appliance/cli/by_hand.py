@@ -17,6 +17,7 @@ from appliance import locations
 from appliance.errors import InputError
 from appliance.programs.program import LONGEST_S, MOST_BYTES, SHORTEST_S, Program
 from appliance.programs.sandbox.process import Limits, Sandbox, Stream, attend
+from appliance.storage import read_at_most
 
 OUTPUT_PATIENCE_S = 3.0  # Output comes by the daemon's stream of events, which may lag behind the result.
 
@@ -72,17 +73,9 @@ def run_file(file: Path, timeout_s: float, trial: bool, config_path: Path | None
 
 
 def _read(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise InputError(f"{file} is over {MOST_BYTES:,} bytes, which is the most that a program may have.")
-        if b"\0" not in content:
+    if b"\0" not in (content := read_at_most(file, MOST_BYTES, "a program")):
+        with contextlib.suppress(SyntaxError, ValueError, LookupError):
             return decode_source(content)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-    except (SyntaxError, ValueError, LookupError):
-        pass
     raise InputError(f"{file} is not UTF-8 text.", remedy="Save it as UTF-8.")
 
 

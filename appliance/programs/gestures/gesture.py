@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from appliance.errors import InputError
+from appliance.storage import read_at_most
 from firmware_bridge.bodies import G1
 from firmware_bridge.limbs import G1_JOINTS
 
@@ -67,14 +68,9 @@ def read_gesture(file: Path) -> Gesture:
     remedy = (
         'A gesture is {"joint_names": [...], "times_s": [...], "positions_rad": [[...], ...]}, a row for each time.'
     )
+    data = read_at_most(file, MOST_BYTES, "a gesture")
     try:
-        with file.open("rb") as stream:
-            data = stream.read(MOST_BYTES + 1)
-        if len(data) > MOST_BYTES:
-            raise ValueError(f"it is larger than {MOST_BYTES // 1_000_000} MB")
         return Gesture.model_validate(json.loads(data, object_pairs_hook=_without_repeats))
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
     except ValidationError as error:
         raise InputError(f"{file} is not a gesture: {flaw(error)}.", remedy=remedy) from None
     except (ValueError, RecursionError) as error:

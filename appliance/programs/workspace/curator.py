@@ -12,6 +12,7 @@ from appliance.ipc.answers import RevisionEntry, RevisionShown
 from appliance.programs.workspace import checks
 from appliance.programs.workspace.revision import MAX_BYTES, Flaw, Revision
 from appliance.programs.workspace.store import SHORT_ID, Workspace
+from appliance.storage import read_at_most
 
 IN_FORCE = "current"
 MAX_DOCUMENT_BYTES = 8 * MAX_BYTES  # JSON may spell a byte with six.
@@ -140,13 +141,7 @@ def usable(shown: RevisionShown) -> Revision:
 
 def read_export(file: Path) -> Export:
     try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_DOCUMENT_BYTES + 1)
-        if len(content) > MAX_DOCUMENT_BYTES:
-            raise InputError(f"{file} is over {MAX_DOCUMENT_BYTES:,} bytes, so it is no exported revision.")
-        return Export.model_validate(json.loads(content))
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+        return Export.model_validate(json.loads(read_at_most(file, MAX_DOCUMENT_BYTES, "an exported revision")))
     except ValidationError as error:
         problem = error.errors()[0]
         why = f"{'.'.join(map(str, problem['loc'])) or 'the document'}: {problem['msg']}"
