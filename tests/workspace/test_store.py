@@ -263,3 +263,10 @@ def test_a_kill_at_any_step_of_a_write_leaves_a_whole_revision(tmp_path):
         assert draft.files == base.files, folder
         workspace.accept(workspace.propose(base.id, base.changed({"notes/a.md": "3"}), "a test", "Next", {})["id"])
     assert all(met.count(each) > 1 for each in range(3))
+
+
+@pytest.mark.parametrize("name", ["Ku\u0308che.md", "रसोई.md", "厨房.md", "Bob's lab (east).MD"])
+def test_a_note_is_named_as_its_author_spells(workspace, curator, name):
+    edit(workspace, f"notes/{name}", b"Wet.\n")
+    curator.commit("a test", "A note")
+    assert workspace.revision().notes == {f"notes/{name}": "Wet.\n"}

@@ -31,7 +31,8 @@ BARRED_BUNDLES = {
 }
 
 _MODULE = r"[a-z][a-z0-9_]{0,39}"
-_PATH = re.compile(rf"notes/\w[\w .-]{{0,59}}\.md|skills/{_MODULE}\.py|tests/test_{_MODULE}\.py|{PROMPT}|{SETTINGS}")
+_NOTE = r"\w[\w .,'()-]{0,59}\.(?:md|MD)"
+_PATH = re.compile(rf"notes/{_NOTE}|skills/{_MODULE}\.py|tests/test_{_MODULE}\.py|{PROMPT}|{SETTINGS}")
 _JOINERS = "\u200c\u200d"  # Persian and the Indic scripts are spelt with these.
 
 Changes = Mapping[str, str | None]
@@ -119,7 +120,9 @@ def is_content(path: str) -> bool:
 
 def check_path(path: str) -> None:
     is_keyword = path.startswith("skills/") and keyword.iskeyword(path[len("skills/") : -len(".py")])
-    if is_keyword or not _PATH.fullmatch(path):
+    # The vowels of Indic scripts are marks, and so are accents as a Mac saves them.
+    lettered = "".join("É" if unicodedata.category(each) in ("Mn", "Mc") else each for each in path[:200])
+    if is_keyword or not _PATH.fullmatch(lettered):
         raise Flaw(f"A workspace cannot hold {path!r:.100}.", remedy=f"A file is {LAYOUT}.")
 
 
