@@ -93,6 +93,13 @@ _ROLE = (
         profile="field",
         in_a_question=False,
     ),
+    Passage(
+        """Never guess at a figure. If one could be read in two ways ("1,500 m", "-2 m") or lacks its unit or its
+        side, or if the instruction only says what not to do, do not move: give up, and report what is unclear.""",
+        needs=(END,),
+        profile="field",
+        in_a_question=False,
+    ),
 )
 
 _TOOLS = (
