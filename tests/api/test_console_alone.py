@@ -15,7 +15,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
 from appliance.config import load_config
-from appliance.console import crowd
+from appliance.console import crowd, sockets
 from appliance.console.app import build_app
 from appliance.console.desk import Desk
 from appliance.console.live import stored
@@ -134,6 +134,18 @@ def test_a_feed_takes_any_message_for_a_request_and_closes_on_an_oversized_one(t
                 assert feed.close_code == 1009
 
     asyncio.run(run())
+
+
+@pytest.mark.parametrize(("count", "waited_s"), [(99, 0.0), (1100, 1.0)])
+def test_a_backlog_is_read_at_once_and_a_flood_at_its_limit(monkeypatch, count, waited_s):
+    async def read():
+        return len([text async for text in sockets.texts(websocket)])
+
+    waits_s, coming = [], [{"type": "websocket.receive", "text": ""}] * count
+    websocket = Mock(receive=AsyncMock(side_effect=[*coming, {"type": "websocket.disconnect"}]))
+    monkeypatch.setattr(sockets, "time", SimpleNamespace(monotonic=lambda: 5 + sum(waits_s)))
+    monkeypatch.setattr(sockets, "asyncio", SimpleNamespace(sleep=AsyncMock(side_effect=waits_s.append)))
+    assert (asyncio.run(read()), sum(waits_s)) == (count, pytest.approx(waited_s))
 
 
 numbers = st.floats() | st.floats(-1, 1) | st.integers()
