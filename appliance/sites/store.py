@@ -16,8 +16,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from pydantic import TypeAdapter, ValidationError
+
 from appliance.errors import InputError, NavdError
-from appliance.sites.marks import MAX_PICTURE_BYTES, Mark, Place, Route, Zone, as_stored, key_of, tidy
+from appliance.sites.marks import MAX_PICTURE_BYTES, Mark, Name, Place, Route, Zone, as_stored, key_of, tidy
 from appliance.sites.occupancy import unpack
 from appliance.storage import sync_folder, write_atomically
 from appliance.terrain.grid import Grid
@@ -34,6 +36,8 @@ _SCHEMA = f"""
     CREATE TABLE parts (key TEXT PRIMARY KEY, content BLOB NOT NULL);
     CREATE TABLE marks (kind TEXT, key TEXT, document TEXT NOT NULL, picture BLOB, PRIMARY KEY (kind, key));
 """
+
+_ABOUT = TypeAdapter(tuple[Name, int, int])
 
 M = TypeVar("M", Place, Route, Zone)
 
@@ -101,7 +105,7 @@ class Site:
     def picture(self, place: str) -> bytes | None:
         """A JPEG."""
         with self._transaction() as database:
-            query = "SELECT picture FROM marks WHERE kind = ? AND key = ?"
+            query = "SELECT CAST(picture AS BLOB) FROM marks WHERE kind = ? AND key = ?"
             row = database.execute(query, (Place.kind, _key(place))).fetchone()
         return row[0] if row else None
 
@@ -129,7 +133,8 @@ class Site:
 
     def read_map(self) -> MapContent:
         with self._transaction() as database:
-            return MapContent(_poses(database), dict(database.execute("SELECT key, content FROM parts")))
+            parts = {str(key): content for key, content in database.execute("SELECT key, content FROM parts")}
+            return MapContent(_poses(database), parts)
 
     def save_map(self, changes: MapContent) -> None:
         """Refused if it lacks a keyframe that is on disk, since a mark may hang on that."""
@@ -143,7 +148,7 @@ class Site:
             database.execute("UPDATE about SET name = ?", (name,))
 
     def _about(self, database: sqlite3.Connection) -> About:
-        return About(self.id, *database.execute("SELECT name, revision, map_revision FROM about").fetchone())
+        return About(self.id, *_ABOUT.validate_python(database.execute("SELECT * FROM about").fetchone()))
 
     @contextlib.contextmanager
     def _transaction(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
@@ -161,7 +166,8 @@ class Site:
                     database.execute("UPDATE about SET revision = revision + 1")
                 database.execute("COMMIT")
         except (sqlite3.Error, ValueError, TypeError) as error:
-            cause = str(error).splitlines()[0] if self.file.exists() else "it has been removed"
+            cause = "the file is damaged" if isinstance(error, ValidationError | TypeError) else str(error)
+            cause = cause.splitlines()[0] if self.file.exists() else "it has been removed"
             is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
             remedy = "Make room on the disk." if is_full else "Check the disk, or import the site again."
             raise NavdError(
@@ -280,7 +286,8 @@ def _key(name: str) -> str:
 
 
 def _poses(database: sqlite3.Connection) -> dict[int, Pose]:
-    return {keyframe: Pose(*pose) for keyframe, *pose in database.execute("SELECT keyframe, x, y, yaw FROM poses")}
+    rows = database.execute("SELECT keyframe, x, y, yaw FROM poses")
+    return {keyframe: Pose(float(x), float(y), float(yaw)) for keyframe, x, y, yaw in rows}
 
 
 def _marks(database: sqlite3.Connection, kind: type[M]) -> tuple[M, ...]:

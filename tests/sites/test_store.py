@@ -146,6 +146,14 @@ def test_sites_are_numbered_and_chosen(store, site):
     assert not second.file.exists()
 
 
+@pytest.mark.parametrize("damage", ["DELETE FROM about", "UPDATE about SET name = char(0)", "UPDATE poses SET x = 'x'"])
+def test_damage_that_sqlite_does_not_see_is_named_too(site, damage):
+    with contextlib.closing(sqlite3.connect(site.file)) as database, database:
+        database.execute(damage)
+    with pytest.raises(NavdError, match="cannot be read"):
+        site.marks()
+
+
 def test_a_damaged_or_newer_site_is_left_alone_and_harms_no_other(store, site):
     damaged, newer = (store.create(None, MapContent({0: Pose()})) for _ in range(2))
     damaged.file.write_bytes(b"x" * 5000)

@@ -32,7 +32,10 @@ def test_arming_does_not_vouch_for_the_place_of_a_box_that_is_out_of_view(box_st
     for _ in range(2):  # The first move after a pause only brings fresh views.
         rig.send("navigate_relative", turn_deg=0, distance_m=1.5)
         rig.wait(0.5)
-    rig.wait(12)
+    if box_stays:
+        rig.wait(12)
+    else:
+        rig.until(lambda: rig.pose.x > box[0], 12)
     assert rig.simulator.contacts == 0
     assert (rig.pose.x < box[0]) == box_stays
 

@@ -49,7 +49,8 @@ class Campus:
         self._solids = [*self._walls(), *self._furniture(random.Random(0))]
         self.length_m = 2 * blocks * (blocks + 1) * PITCH_M
         self.world = BoxWorld([floor(self._span, self._span), *self._solids], Pose(), "campus")
-        self.halls = {f"hall {number}": xy for number, xy in enumerate(product(self._junctions, repeat=2), 1)}
+        middles = product(self._junctions, self._junctions)
+        self.halls = {f"hall {number}": xy for number, xy in enumerate(middles, 1)}
 
     @cached_property
     def walk(self) -> list[Point]:
@@ -70,7 +71,7 @@ class Campus:
             half = np.array([box.length_m, box.width_m]) / 2
             low, high = (np.rint((box.centre.xy + half * way + _RIM_M) / RESOLUTION_M).astype(int) for way in (-1, 1))
             solid[low[0] : high[0], low[1] : high[1]] = 1
-        depth = solid + cv2.erode(solid, np.ones((5, 5), np.uint8))
+        depth = solid + np.asarray(cv2.erode(solid, np.ones((5, 5), np.uint8)), np.uint8)
         cells = np.array([Cell.GROUND, Cell.OBSTACLE, Cell.UNKNOWN], np.uint8)[depth]
         return grid_of(cells, (-_RIM_M, -_RIM_M))
 
