@@ -7,6 +7,7 @@ import select
 import time
 from collections import deque
 
+from PIL import Image
 from pydantic import TypeAdapter
 
 from appliance.daemon.child import Child
@@ -385,7 +386,8 @@ class MissionHost:
 def run(child: Child) -> None:
     config = child.config
     zone.warm_up()  # For shadow mode's gate.
-    gc.freeze()  # Numba's objects too.
+    Image.preinit()  # Or a mission's first picture would load the codecs, between two heartbeats.
+    gc.freeze()  # What those have loaded, too.
     link = dial(config.planner, config.state_dir) if config.planner else dial_local(f"ipc://{child.runtime.link}")
     with contextlib.closing(link):
         host = MissionHost(child, link)

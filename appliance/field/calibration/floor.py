@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import default_rng  # Or it would load at the first `arm`, and hold up the console.
 
 from appliance.errors import NavdError
 from appliance.field.calibration.points import Doubles, flat_patches, remounted, surroundings, thinned
@@ -44,7 +45,7 @@ def find_floor(clouds: Sequence[Cloud], body: Body) -> Floor | None:
     if len(cells) < _FEWEST_CELLS:
         return None
     rows = np.column_stack([np.ones(len(cells)), cells[:, :2]])
-    picks = np.random.default_rng(0).integers(len(cells), size=(_GUESSES, 3))
+    picks = default_rng(0).integers(len(cells), size=(_GUESSES, 3))
     planes = (np.linalg.pinv(rows[picks]) @ cells[picks, 2:])[..., 0]
     planes = planes[(np.abs(planes[:, 0]) < MAX_HEIGHT_M) & (np.hypot(*planes[:, 1:].T) < math.tan(MAX_TILT))]
     if not len(planes):
