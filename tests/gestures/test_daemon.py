@@ -133,8 +133,9 @@ def test_a_gesture_is_refused_repaired_approved_and_played_with_a_correct_crc(ri
     assert angles[-1, UPPER] == pytest.approx(G1_STANDING[UPPER], abs=1e-3) and angles[-1, 29] == 0
     assert "Goodbye." in rig.wait_for(lambda: rig.truth().expressed or None, "the speech", 60)
     assert rig.model.violations == []
-    (approval,) = rig.client.approvals()
-    assert json.loads(approval["source"]) == WAVE | {"version": 1} and approval["has_picture"]
+    approval, *cut_short = rig.client.approvals()  # It goes overhead, so each attempt has asked.
+    assert json.loads(approval["source"]) == WAVE | {"version": 1} and approval["has_picture"] and approval["once"]
+    assert all(each["source"] == approval["source"] for each in cut_short)
 
     recording = Path(rig.client.wait(mission)["recording"])
     rig.wait_for(lambda: list(read_messages(recording, ["/mission_result"])) or None, "the recorder")

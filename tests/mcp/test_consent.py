@@ -17,12 +17,12 @@ from appliance.recording.names import new_mission_id
 from appliance.safety.latch import Mode
 from appliance.topics import channels
 from appliance.topics.messages import MissionRequest
-from tests.mission.rig import TICK_S, QuickRig
+from tests.mission.rig import TICK_S, BriskRig
 
 
 class Host:
     def __init__(self, folder, link, bus):
-        self.robot = robot = QuickRig().robot
+        self.robot = robot = BriskRig().robot
         robot.request = self._request
         robot.hold()
         config = Config(state_dir=folder, robot={"model": "go2", "bridge": "sim", "endpoint": f"ipc://{folder}/sim"})

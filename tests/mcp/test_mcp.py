@@ -14,11 +14,13 @@ import pytest
 from mcp_types import Implementation
 from PIL import Image
 
+from appliance.config import load_config
 from appliance.ipc import mailbox
 from appliance.mission.settings import MissionSettings
 from appliance.mission.tools import tool_specs
 from appliance.mission.wayfinding.tools import place_tools
-from appliance.planner.mcp.server import INSTRUCTIONS
+from appliance.planner.mcp.server import INSTRUCTIONS, McpServer
+from appliance.planner.mcp.session import Session
 from appliance.recording.reader import read_messages
 from tests.daemon.rig import NAVD
 
@@ -30,6 +32,16 @@ def drive(config, story, *options, mode="auto"):
     async def run():
         server = mcp.StdioServerParameters(command=NAVD[0], args=[*NAVD[1:], "mcp", f"--config={config}", *options])
         async with mcp.Client(server, mode=mode, client_info=Implementation(name="<b>tester", version="1")) as client:
+            return await story(client)
+
+    return asyncio.run(run())
+
+
+def drive_in_process(config, story):
+    """For a story in which the pipes and the process are not the point."""
+
+    async def run():
+        async with mcp.Client(McpServer(Session(load_config(config), 45)).server) as client:
             return await story(client)
 
     return asyncio.run(run())
@@ -73,7 +85,7 @@ def test_the_table_is_listed_and_calls_are_explained_while_the_daemon_is_down(tm
         assert "'backward' is not an argument" in await refusal(client, "navigate_relative", **NUDGE, backward=True)
         assert "must say the route" in await refusal(client, "navigate_by_instruction")
 
-    drive(config, story)
+    drive_in_process(config, story)
     assert len(INSTRUCTIONS) < 2000  # Some clients cut longer ones.
 
 

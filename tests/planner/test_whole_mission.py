@@ -12,7 +12,7 @@ from appliance.mission.mission import Mission
 from appliance.planner.direct import DirectLink
 from appliance.planner.offline import OfflinePlanner
 from tests.link.network import Network
-from tests.mission.rig import INSTRUCTION, TICK_S, Rig, ScriptedPolicy, towards
+from tests.mission.rig import INSTRUCTION, TICK_S, QuickRig, ScriptedPolicy, towards
 from tests.planner.host import Host, link_clock_ns, wait_for
 from tests.planner.mocks.service import API_KEY, Say, use
 
@@ -73,7 +73,7 @@ def test_a_delegation_a_review_a_backtrack_and_a_stop(service, tmp_path):
     ]
     host = Host(tmp_path)
     host.pair("rover")
-    rig = Rig(policy=ScriptedPolicy(steer), review_every=4)
+    rig = QuickRig(policy=ScriptedPolicy(steer), review_every=4)
     options = ("--provider", service.provider, "--model", "mock-model", "--base-url", service.url)
     with host.serving(*options) as server, closing(host.dial("rover")) as link:
         run = Joined(rig, link)
@@ -113,7 +113,7 @@ def test_a_delegation_a_review_a_backtrack_and_a_stop(service, tmp_path):
 
 
 def test_the_offline_planner_walks_three_legs_and_returns():
-    rig = Rig()
+    rig = QuickRig()
     with closing(DirectLink(OfflinePlanner())) as link:
         run = Joined(rig, link, "go one metre, turn right, walk 3 feet, then return to the start")
         run.walk_until(lambda: run.calls and run.calls[-1].name == "navigate_to_node")
@@ -124,7 +124,7 @@ def test_the_offline_planner_walks_three_legs_and_returns():
 
 
 def test_when_the_wifi_drops_the_robot_walks_a_bounded_way_holds_and_then_finishes():
-    rig, net = Rig(), Network()
+    rig, net = QuickRig(), Network()
 
     def run(seconds):
         for _ in range(round(seconds / TICK_S)):

@@ -101,14 +101,14 @@ def test_it_is_approved_moves_and_is_recorded_with_later_feedback(daemon, start)
     assert daemon.status()["authority"]["holder"] is None
     with pytest.raises(NavdError, match="too late"):
         daemon.client._post(f"/v1/approvals/{request['digest']}/approve", {"stamp": [0, 0]})
-    assert daemon.navd("program", "approve", request["digest"][:12], "--yes")["state"] == "approved"
+    assert daemon.invoke("program", "approve", request["digest"][:12], "--yes")["state"] == "approved"
 
     ran = json.loads(process.communicate(timeout=200)[0])
     assert (ran["outcome"], ran["stdout"]) == ("finished", "<b>before</b>\nTrue 4\narrived\n")
     result = daemon.client.wait(mission_id)
     assert (result["outcome"], result["guest"]) == ("completed", "navd program run")
 
-    remarks = daemon.navd("feedback", mission_id, "Too <i>slow</i>.")["feedback"]
+    remarks = daemon.invoke("feedback", mission_id, "Too <i>slow</i>.")["feedback"]
     assert [remark["text"] for remark in remarks] == ["Waiting.", "Too <i>slow</i>."]
     recording = daemon.folder / result["recording"]
 
@@ -159,7 +159,7 @@ def test_it_dies_with_the_mission_process_and_its_approval_lasts_until_revoked(d
 
     process, _ = start(SPINNER)
     daemon.wait_for_motion()
-    assert daemon.navd("program", "revoke", digest)["state"] == "revoked"
+    assert daemon.invoke("program", "revoke", digest)["state"] == "revoked"
     assert json.loads(process.communicate(timeout=200)[0])["outcome"] == "revoked"
     assert asked(daemon, SPINNER)["state"] == "revoked"
     assert next(check for check in daemon.client.checks() if check["name"] == "sandbox")["ok"]

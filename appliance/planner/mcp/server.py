@@ -44,7 +44,7 @@ class McpServer:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._answers_pings = False
-        self._server: Server[Any] = Server(
+        self.server: Server[Any] = Server(
             "navd",
             version=version("navd"),
             instructions=INSTRUCTIONS,
@@ -55,7 +55,7 @@ class McpServer:
     async def serve_stdio(self) -> None:
         """Until the client closes its end. The daemon then sees this process hang up, and ends the mission."""
         async with stdio_server() as (reading, writing):
-            await self._server.run(reading, writing, self._server.create_initialization_options())
+            await self.server.run(reading, writing, self.server.create_initialization_options())
 
     async def _list_tools(self, context: Context, page: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listing(tool.spec()) for tool in self._session.tools.values()])
