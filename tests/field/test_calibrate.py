@@ -25,11 +25,11 @@ def test_from_a_badly_fitted_robot_to_a_calibrated_one(tmp_path):
     file = tmp_path / "calibration.json"
     file.write_text("{")
     with Rig(tmp_path, Scene(simulator_options=MISFITS)) as rig:
-        assert "calibration.json cannot be used" in rig.navd("arm", expect=1)["error"]
+        assert "calibration.json cannot be used" in rig.invoke("arm", expect=1)["error"]
         assert check(rig, "mount")["blocks"] == "arm"
-        assert "standing step" in rig.navd("calibrate", "--walk", "--yes", expect=1)["error"]
+        assert "standing step" in rig.invoke("calibrate", "--walk", "--yes", expect=1)["error"]
 
-        stood = rig.navd("calibrate")
+        stood = rig.invoke("calibrate")
         assert (stood["stood"], stood["walked"], check(rig, "mount")["ok"]) == (True, False, True)
         assert stood["footprint"]["length_m"] > GO2.length_m
         assert file.with_suffix(".previous.json").read_text() == "{"
@@ -39,10 +39,10 @@ def test_from_a_badly_fitted_robot_to_a_calibrated_one(tmp_path):
         rig.recover()
         with pytest.raises(NavdError, match="the daemon is armed"):
             rig.client.calibration(json.loads(file.read_text()))
-        assert "--yes" in rig.navd("calibrate", "--walk", expect=2)["remedy"]
+        assert "--yes" in rig.invoke("calibrate", "--walk", expect=2)["remedy"]
         assert rig.truth().heard.moves == 0
 
-        walked = rig.navd("calibrate", "--walk", "--yes")
+        walked = rig.invoke("calibrate", "--walk", "--yes")
         stored = Calibration.model_validate_json(file.read_text())
         turn_deg, shift_m = errors(stored.lidar, Fitting(mount_seed=1).lidar_mount(GO2))
         assert turn_deg < 1
@@ -57,4 +57,4 @@ def test_from_a_badly_fitted_robot_to_a_calibrated_one(tmp_path):
         rig.recover()
         SimControl(rig.endpoint).inject(LidarBumped(roll_deg=4, pitch_deg=0))
         rig.wait_for(lambda: not check(rig, "mount")["ok"], "the bump to show", 30)
-        assert "bumped" in rig.navd("mission", "walk forward 1 m", expect=1)["error"]
+        assert "bumped" in rig.invoke("mission", "walk forward 1 m", expect=1)["error"]
