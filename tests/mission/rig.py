@@ -60,9 +60,14 @@ class Survey:
         pass
 
     def integrate(self, cloud):
-        pose = self._simulator.state().pose
-        if self._drawn_at is None or pose.distance_to(self._drawn_at) > 1:
-            self._drawn_at, self._grid = pose, self._draw(pose)
+        pose, truth = self._simulator.state().pose, self._simulator.true_pose
+        if self._drawn_at is None or pose.distance_to(self._drawn_at) > 1 or self._has_drifted(pose, truth):
+            self._drawn_at, self._truly_at, self._grid = pose, truth, self._draw(pose)
+
+    def _has_drifted(self, pose, truth):
+        """A LiDAR would show the walls where they now lie in odometry."""
+        error = self._drawn_at.compose(self._truly_at.relative(truth)).relative(pose)
+        return math.hypot(*error.xy) > 0.02 or abs(error.yaw) > 0.02
 
     def grid(self):
         return dataclasses.replace(self._grid, stamp_ns=self._simulator.now_ns)

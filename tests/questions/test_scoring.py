@@ -192,7 +192,7 @@ def test_an_object_goal_and_a_question_in_real_habitat(tmp_path, shared, model):
     [
         (",C,state", ",E,state", "line 2: `answer` is 'E'"),
         ("\"['A cat', 'Socks', '3']\"", "cat or socks", "line 3: `choices`: it should be a list"),
-        ("scene,floor,", "Our questions\nscene,floor,", "no column `scene`"),
+        ("scene,floor,", "site,floor,", "no column `scene`"),
         ("stocked-1,1", "stocked-1,", "line 3: `floor` is missing"),
         ("Is the lamp on?", "Is it on, or off?", "line 2, has more cells"),
         ("stocked-1,1", "stocked-1,2", "starts in stocked-1_2"),
