@@ -5,8 +5,8 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Its parts load when first used, and an export or an import uses none.
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from appliance.sites.tracking.keyframes import Points, placed
 from firmware_bridge.geometry import Pose
@@ -53,7 +53,7 @@ class Columns(NamedTuple):
     def widths_m(self) -> Doubles:
         """How much outline each stands for, however densely they lie."""
         reach_m = 2.5 * COLUMN_M
-        crowd = KDTree(self.xy).query_ball_point(self.xy, reach_m, return_length=True)
+        crowd = scipy.spatial.KDTree(self.xy).query_ball_point(self.xy, reach_m, return_length=True)
         return np.asarray(np.minimum(2 * reach_m / crowd, COLUMN_M))
 
 
@@ -83,7 +83,7 @@ def surfaces(xy: Points, weights: Doubles, eyes: Points) -> tuple[Points, Points
     """Each point moved onto the line that its neighbours lie on, and that line's normal. A lone post faces the eye."""
     if not len(xy):
         return xy, xy
-    distances_m, neighbours = KDTree(xy).query(xy, _NEIGHBOURS, distance_upper_bound=_NEIGHBOURHOOD_M)
+    distances_m, neighbours = scipy.spatial.KDTree(xy).query(xy, _NEIGHBOURS, distance_upper_bound=_NEIGHBOURHOOD_M)
     neighbours = np.minimum(neighbours, len(xy) - 1)
     to_eye = _unit(eyes - xy)
     shares = weights[neighbours] * np.isfinite(distances_m)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import scipy  # Its parts load when first used, and an export or an import uses none.
 from numpy.typing import NDArray
-from scipy import fft
-from scipy.spatial import KDTree
 
 from appliance.sites.columns import Columns, Doubles, dot
 from appliance.sites.occupancy import cells_at, grid_of
@@ -44,12 +43,12 @@ class Reference:
         # What stood on floor that has been seen clear since was a passer-by, or has been moved.
         has_left = (cells_at(open_floor, columns.xy) == Cell.GROUND) & (columns.spans_m[:, 0] < 0.5)
         self.columns = columns.where(~has_left)
-        self._tree = KDTree(_features(self.columns))
+        self._tree = scipy.spatial.KDTree(_features(self.columns))
 
         bounds = _afront(self.columns) if len(self.columns.xy) else np.zeros((1, 2))
         self._corner = bounds.min(axis=0) - REACH_M / 2
         extent_m = bounds.max(axis=0) - self._corner + REACH_M / 2
-        self._shape = tuple(fft.next_fast_len(math.ceil(side_m / CELL_M), real=True) for side_m in extent_m)
+        self._shape = tuple(scipy.fft.next_fast_len(math.ceil(side_m / CELL_M), real=True) for side_m in extent_m)
 
     @property
     def cells(self) -> int:
@@ -109,7 +108,7 @@ class Reference:
         empty = np.ones(self._shape, np.uint8)
         empty[*self._cells(_afront(self.columns) - self._corner)] = 0
         away_m = cv2.distanceTransform(empty, cv2.DIST_L2, cv2.DIST_MASK_5) * CELL_M
-        return np.asarray(fft.rfft2(np.exp(-0.5 * np.minimum(away_m / BLUR_M, 9) ** 2).astype(np.float32)))
+        return np.asarray(scipy.fft.rfft2(np.exp(-0.5 * np.minimum(away_m / BLUR_M, 9) ** 2).astype(np.float32)))
 
     def _scores(self, points: Points, weights: Doubles) -> NDArray[np.float32]:
         """With the points' origin on each cell in turn. Of a large site they fill few rows, and the rest are spared."""
@@ -117,10 +116,10 @@ class Reference:
         (rows, ix), width = np.unique(ix, return_inverse=True), self._shape[1]
         raster = np.bincount(ix * width + iy, weights, len(rows) * width).reshape(-1, width)
         product = np.zeros_like(self._spectrum)
-        product[rows] = fft.rfft(raster.astype(np.float32))
-        product = fft.fft(product, axis=0, overwrite_x=True)
+        product[rows] = scipy.fft.rfft(raster.astype(np.float32))
+        product = scipy.fft.fft(product, axis=0, overwrite_x=True)
         np.multiply(self._spectrum, np.conjugate(product, out=product), out=product)
-        return np.asarray(fft.irfft(fft.ifft(product, axis=0, overwrite_x=True), width))
+        return np.asarray(scipy.fft.irfft(scipy.fft.ifft(product, axis=0, overwrite_x=True), width))
 
     def _cells(self, points: Points) -> NDArray[np.intp]:
         """They wrap around, as the Fourier transform takes them to."""
