@@ -11,6 +11,7 @@ Frozen arms are held, unless somebody else is in charge, by the hand remote or b
 """
 
 from collections import deque
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +37,7 @@ Angles = NDArray[np.float64]
 
 
 class Performer:
-    def __init__(self, repertoire: dict[str, BuiltIn], left_out: Track | None = None) -> None:
+    def __init__(self, repertoire: Mapping[str, BuiltIn], left_out: Track | None = None) -> None:
         """`left_out` is a track on which an earlier process may have left the arms. Nothing is sent until a cue."""
         self.limbs = Limbs(Activity.FROZEN, left_out.ticket, left_out.reach) if left_out else AT_EASE
         self._repertoire = repertoire
