@@ -3,15 +3,18 @@
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from appliance.config import Config
 from appliance.evaluation.testbed import Scene
+from appliance.evaluation.wiretap import Wiretap
 from firmware_bridge.interfaces import Stance
 from firmware_bridge.sim import faults
 from firmware_bridge.sim.control import SimControl
+from tests.bridges import test_missions
 from tests.bridges.rig import private_network
 from tests.daemon.rig import Rig
 
@@ -75,12 +78,30 @@ class Engineer:
         self.rig.wait_for(lambda: all(check["blocks"] != "arm" for check in self.rig.client.checks()), "all clear", 60)
 
 
-def test_the_first_day(tmp_path):
-    with private_network(), Rig(tmp_path, Scene(simulator_options=("--mast",), dds=True)) as rig:
+@pytest.fixture(scope="module")
+def evening(tmp_path_factory):
+    """The rig once the checklist has been followed, and the truth as of then."""
+    scene = Scene(simulator_options=("--mast",), dds=True)
+    with private_network() as interface, Rig(tmp_path_factory.mktemp("first day"), scene) as rig:
         engineer = Engineer(rig)
         engineer.robot.inject(faults.SetStance(to=Stance.LYING))
         rig.wait_for_status(lambda status: status["stance"] == "lying", "the robot to lie")
         for words in checklist("go2.md"):
             engineer.follow(words)
         truth = rig.truth()
-        assert (truth.stance, truth.contacts) == (Stance.LYING, 0)
+        rig.invoke("stand")
+        with closing(Wiretap(interface, scene.robot)) as rig.wire:
+            yield rig, truth
+
+
+def test_the_first_day(evening):
+    _, truth = evening
+    assert (truth.stance, truth.contacts) == (Stance.LYING, 0)
+
+
+class TestTroubleTheNextDay(test_missions.TestTrouble):
+    @pytest.fixture
+    def rig(self, evening):
+        rig, _ = evening
+        rig.recover()
+        return rig
