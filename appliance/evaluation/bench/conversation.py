@@ -125,7 +125,11 @@ def _workspace(folder: Path, scale: int) -> Iterator[Work]:
 
     size = f"{len(files)} files of {sum(map(len, files.values())) // 1000} kB, {20 * scale} revisions"
     asena = MissionSettings(bundle="asena")
-    yield "workspace_read", f"as a mission starts, but for the first; {size}", lambda: Reader(workspace.revision(), asena).background()
+    yield (
+        "workspace_read",
+        f"as a mission starts, with its files checked once before; {size}",
+        lambda: Reader(workspace.revision(), asena).background(),
+    )
     yield "workspace_log", size, workspace.log
     yield "workspace_keep", f"a change is tested and accepted, the sandboxes' own time left out; {size}", keep
 
