@@ -97,7 +97,8 @@ class MissionHost:
         return self._guest or self._errand or self._host_link
 
     def step(self) -> None:
-        select.select([self._requests.fileno(), self._reception.fileno()], [], [], PERIOD_S)
+        calls = (self._guest or self._host_link).descriptors
+        select.select([self._requests.fileno(), self._reception.fileno(), *calls], [], [], PERIOD_S)
         for letter in self._requests.collect():
             request = _REQUEST.decode(letter.payload)
             # Whoever has given up waiting has told the operator that it failed.
