@@ -2,6 +2,7 @@
 
 One daemon on a simulated robot is asked through every door with a usual state folder, and again with ten times as much.
 Each figure is a median, from the caller's side. The tools run at the start of a mission, where they cost least.
+A look or a map waits for new views, so calls in a row take a period of the cameras each, whatever the door.
 """
 
 import os
@@ -117,7 +118,8 @@ def _walk(testbed: Testbed) -> Result:
 def _restart_console(testbed: Testbed) -> None:
     """It reads its ledger only at its start. Its peak of memory starts afresh too."""
     os.kill(pid := testbed.client.status()["processes"]["console"], signal.SIGTERM)
-    testbed.wait_for_status(lambda now: now["processes"].get("console", pid) != pid and not now["waiting_for"], "it")
+    testbed.wait_for_status(lambda now: now["processes"].get("console", pid) != pid, "the console")
+    testbed.wait_for_status(lambda now: not now["waiting_for"], "every process")
 
 
 def _seconds(act: Callable[[], object]) -> float:
