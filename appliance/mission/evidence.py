@@ -15,10 +15,11 @@ from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
 from appliance.terrain.grid import Cell
 from firmware_bridge.geometry import Pose, wrap
-from firmware_bridge.interfaces import VIEW_NAMES, Views
+from firmware_bridge.interfaces import VIEW_NAMES, VIEW_PERIOD_S, Views
 
 VIEW_TURNS = (0.0, -math.pi / 2, math.pi, math.pi / 2)
 CAMERA_WAIT_S = 2.0
+SAME_SPOT_M, SAME_HEADING = 0.02, math.radians(1)
 FORWARD_PX = 1024
 KEYFRAMES = 8
 SMALL = 5 / 7  # The heights of the two fonts that NavGPT-3 compares.
@@ -57,6 +58,22 @@ def fresh_views(situation: Situation) -> Job[Views | None]:
                 return views
             yield
         yield
+
+
+def present_views(situation: Situation) -> Job[Views | None]:
+    """A robot at rest need not wait for the next exposure, if the last was made from where it stands."""
+    since_ns = situation.robot.now_ns() - round(min(VIEW_PERIOD_S, situation.spent.seconds) * 1e9)
+    while situation.robot.report().at_rest and not (situation.paused or situation.retreating):
+        if views := situation.views(since_ns):
+            moved = views.pose.relative(situation.pose)
+            if math.hypot(*moved.xy) > SAME_SPOT_M or abs(moved.yaw) > SAME_HEADING:
+                break
+            situation.grow_map(views)
+            return views
+        if situation.robot.views() is None or situation.robot.now_ns() - since_ns > 2 * VIEW_PERIOD_S * 1e9:
+            break
+        yield
+    return (yield from fresh_views(situation))
 
 
 def missing_views(situation: Situation, views: Views | None) -> dict[str, str]:

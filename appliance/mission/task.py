@@ -73,11 +73,11 @@ class Task:
         situation = self._situation
         match call:
             case tools.ObserveForward():
-                return (yield from evidence.forward(situation, (yield from evidence.fresh_views(situation))))
+                return (yield from evidence.forward(situation, (yield from evidence.present_views(situation))))
             case tools.ObservePanorama():
                 return (yield from self.look_around(call.sectors))
             case tools.ObserveMap():
-                yield from evidence.fresh_views(situation)
+                yield from evidence.present_views(situation)
                 yield
                 return evidence.overview(situation)
             case tools.ObserveNode():
@@ -133,7 +133,7 @@ class Task:
     def look_around(self, in_sectors: bool = False) -> Job[Reply]:
         situation = self._situation
         look = sectors.survey if in_sectors else evidence.panorama
-        around = yield from look(situation, (yield from evidence.fresh_views(situation)))
+        around = yield from look(situation, (yield from evidence.present_views(situation)))
         nodes = {"nodes": places.node_list(situation.memory)} if situation.settings.has_nodes else {}
         return around.then(Reply(nodes))
 

@@ -1,5 +1,6 @@
 """What the planner is shown, with four cameras, one, or none."""
 
+import dataclasses
 import io
 import math
 
@@ -9,6 +10,7 @@ from PIL import Image
 
 from appliance.link.messages import Text
 from appliance.mission import map_picture, pictures
+from firmware_bridge.geometry import Pose
 from firmware_bridge.interfaces import NOT_FITTED, VIEW_NAMES
 from sim_shim.scenery.boxes import Finish, floor
 from sim_shim.simulator import Simulator
@@ -105,6 +107,18 @@ def test_a_robot_without_cameras_still_makes_measured_moves():
     assert len(pictures_in(rig.call("observe_map"))) == 1
     assert rig.status("navigate_to_node", target=0)["arrived"]
     assert rig.mission.final_views_picture() is None
+
+
+@pytest.mark.parametrize(("taken_from", "waits"), [(Pose(), False), (Pose(0.1), True), (Pose(yaw=0.1), True)])
+def test_a_look_at_rest_waits_for_new_views_only_if_the_last_are_from_elsewhere(taken_from, waits):
+    rig = BriskRig()
+    rig.wait(1)
+    last = rig.robot.views()
+    rig.until(lambda: rig.robot.views() is not last)
+    newest = rig.robot._views = dataclasses.replace(rig.robot.views(), pose=rig.robot.views().pose.compose(taken_from))
+    rig.tick()
+    rig.status("observe_forward")
+    assert (rig.robot.views() is not newest) == waits
 
 
 def test_when_the_cameras_stall_the_vla_gets_no_old_frame_and_the_robot_brakes():

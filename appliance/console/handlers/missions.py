@@ -25,7 +25,7 @@ Starter = Callable[[str], Awaitable[Document]]  # Starts the mission of that id.
 
 
 async def start(call: Call[bodies.NewMission]) -> Document | Response:
-    """Start a mission on an armed robot. An instruction that is only "stop", "halt" or "freeze" is a stop."""
+    """Start a mission on an armed robot. An instruction that says nothing but stop, as "halt" does, is a stop."""
     if means_stop(call.body.instruction):
         return await stop(call)
     (check_question if call.body.ask else check_instruction)(call.body.instruction)

@@ -29,7 +29,7 @@ ALL_SEEN = f"Pictures have shown all but small corners of what the robot can rea
 
 
 def observe_unseen(situation: Situation) -> Job[Reply]:
-    yield from evidence.fresh_views(situation)
+    yield from evidence.present_views(situation)
     listed = yield from list_lookouts(situation)
     if not situation.observed.tiles:
         return listed
