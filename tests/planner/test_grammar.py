@@ -60,7 +60,12 @@ REFUSED = {
         | stand still | hold on | wait 5 seconds | cancel that | no, no | never mind | ??? | 👍 | do nothing
         | don't move
         | don\u2019t turn left | dont turn left | do not walk 2 m | never go to the kitchen | stay away from the stairs
-        | you mustn't go into the lab | stop, don't turn left""",
+        | you mustn't go into the lab | stop, don't turn left | hold position | stand by | remain still | wait for me
+        | don't move, there is a person behind you | stop, stop, there's a child at the door | stop following me
+        | stay where you are until I come back | stop the robot before it hits the wall | lie down""",
+    "cannot wait for a time": """
+        in 5 minutes, go to the sofa | go to the sofa at 5 pm | at 17:30 go to the sofa | go to the sofa tomorrow
+        | wait 5 seconds, then walk 2 m | wait a minute, then go to the sofa""",
     "cannot judge a condition": """
         if the door is open, walk 2 m | walk 2 m if it is clear | turn left, unless someone is there
         | when I say go, turn left | if you see nobody, walk 2 m | walk 2 m, but only if the way is free
@@ -83,7 +88,9 @@ REFUSED = {
         | turn 90 degrees | turn left 90 | turn left 090 degrees | turn left, 45 degrees | turn left one eighty degrees
         | turn left 1 radian | turn left twice | turn around 90 degrees | do a 180 | walk 2 m turn
         | walk 2 m, stop, walk 1 m | walk 2 m, no wait | walk 2 m, no, 3 m | turn left, no, right | turn left or right
-        | don't turn left, walk 2 m | wait 5 seconds, then walk 2 m
+        | don't turn left, walk 2 m | walk 2 m, I mean 3 m | before walking 2 m, turn left
+        | I want you to walk backwards 2 m | hey robot, back up 1 m | walk backwards 2 m slowly and carefully
+        | back up | back off | go backwards | reverse | move back a bit
         | walk 2 m, turn left first | walk 2 m, first turn left | walk 2 m first turn left
         | walk 2 m but first turn left
         | 2. walk 2 m\n1. turn left | walk 2 feet and 6 inches back | walk 1 m, 100 cm forward
@@ -98,7 +105,9 @@ FOR_THE_VLA = """
     | go back | return to the start of the corridor | stop at the door | wait by the sofa | go to the one on the left
     | don't enter the kitchen, go to the sofa | don't stop until you reach the sofa | when you reach the sofa, turn left
     | if you look left you will see two chairs; go there | turn 90 degrees and walk to the door | gehe 2 m zur Küche
-    | walk 2-3 m past the sofa | 向前走2米"""
+    | walk 2-3 m past the sofa | 向前走2米 | walk between two pillars | avoid the rug on your way to the kitchen
+    | leave the bedroom, don't go upstairs, and stop at the second door | do not enter the kitchen, wait at its door
+    | go back up the stairs | stop before the door | no, go to the sofa"""
 
 
 def each_of(texts):
