@@ -10,7 +10,8 @@ _STOP = r"e?stop|halt|freeze"
 _URGING = (
     r"please|just|emergency|e|(right )?(now|here|there)|immediately|at once|(the )?robot|it|moving|walking|everything"
 )
-_ONLY_STOP = re.compile(rf"(({_URGING}) )*({_STOP})( ?({_STOP})| ({_URGING}))*")
+# Without the word's end, "estop" could be read in two ways, and each one would double the time of a search.
+_ONLY_STOP = re.compile(rf"(({_URGING}) )*({_STOP})( ?({_STOP})| ({_URGING})\b)*")
 
 
 def means_stop(text: str) -> bool:

@@ -121,11 +121,11 @@ def test_posting_to_nobody_or_to_a_full_mailbox_does_not_wait(tmp_path):
     assert box.collect()
 
 
-@pytest.mark.parametrize("text", ["stop", " STOP! ", "Halt.", "freeze", "stop stop", '"stop"'])
+@pytest.mark.parametrize("text", ["stop", " STOP! ", "Halt.", "freeze", "stop stop", '"stop"', "stop e-stop estop"])
 def test_these_words_are_a_stop(text):
     assert means_stop(text)
 
 
-@pytest.mark.parametrize("text", ["stop at the door", "don't stop", "freezer", ""])
+@pytest.mark.parametrize("text", ["stop at the door", "don't stop", "freezer", "", f"{'estop ' * 32}soon"])
 def test_these_are_not(text):
     assert not means_stop(text)
