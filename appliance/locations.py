@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import io
 import os
 import tomllib
 from pathlib import Path
@@ -32,7 +33,7 @@ def read_toml(file: Path) -> dict[str, Any]:
         content = stream.read(MAX_CONFIG_BYTES + 1)  # A device or a pipe tells no size.
     if len(content) > MAX_CONFIG_BYTES:
         raise InputError(f"{file} is over {MAX_CONFIG_BYTES:,} bytes, so it is no configuration.")
-    return tomllib.loads(content.decode("utf-8-sig"))
+    return tomllib.loads(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read())  # With any line ends.
 
 
 def beside(file: Path, path: Path | str) -> Path:

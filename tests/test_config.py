@@ -34,8 +34,9 @@ def test_four_lines_are_enough_and_paths_start_at_the_file(load, tmp_path):
     assert config.planner is None
 
 
-def test_windows_line_ends_a_byte_order_mark_and_comments_change_nothing(load):
-    assert load(f"# für den Hund\n{MINIMAL}".replace("\n", "\r\n"), "utf-8-sig").digest() == load(MINIMAL).digest()
+@pytest.mark.parametrize("end", ["\r\n", "\r", "\r\r\n"])
+def test_line_ends_a_byte_order_mark_and_comments_change_nothing(load, end):
+    assert load(f"# für den Hund\n{MINIMAL}".replace("\n", end), "utf-8-sig").digest() == load(MINIMAL).digest()
 
 
 def test_the_environment_names_the_file(load, tmp_path, monkeypatch):
