@@ -1,10 +1,16 @@
 """What each process loads before it is ready, which is most of a start's time and of the daemon's memory."""
 
 import os
+import pickle
 import subprocess
 import sys
 
 import pytest
+
+from firmware_bridge.bodies import BODIES
+from sim_shim.simulator import Simulator
+from sim_shim.worlds import load_world
+from tests.daemon import warm
 
 KERNELS = """
 from firmware_bridge.compiling import kernel
@@ -33,6 +39,17 @@ def python(script, **options):
 def test_a_process_loads_no_library_that_it_has_no_use_for(processes, needless):
     modules = ", ".join(["firmware_bridge.sim.bridge", *(f"appliance.daemon.{name}" for name in processes)])
     assert needless.isdisjoint(python(f"import sys, {modules}; print(*sys.modules)").split())
+
+
+def test_once_warm_the_real_time_loops_compile_and_import_nothing(tmp_path):
+    walks = []
+    for body in BODIES.values():
+        simulator = Simulator(load_world("flat"), body)
+        sweeps = [simulator.step(0.11) or simulator.sweep() for _ in range(3)]
+        walks.append((body, sweeps, simulator.condition()))
+    (file := tmp_path / "walks").write_bytes(pickle.dumps(walks))
+    done = subprocess.run([sys.executable, "-P", warm.__file__, file], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
 
 
 def test_the_cache_of_kernels_is_never_stale_survives_a_power_cut_and_loads_no_compiler(tmp_path):
