@@ -15,7 +15,7 @@ from sim_shim.errors import WorldError
 
 MAX_YAML_BYTES = 16_384
 MAX_PIXELS = 100_000_000  # 500 m each way, at 5 cm.
-IMAGE_FORMATS = ("PPM", "PNG", "BMP", "JPEG", "TIFF", "GIF")  # Pillow calls PGM by the first.
+IMAGE_FORMATS = ("PPM", "PNG", "BMP", "JPEG", "TIFF", "GIF", "TGA", "WEBP")  # Pillow calls PGM by the first.
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Coordinate = Annotated[float, Field(ge=-10_000, le=10_000)]
