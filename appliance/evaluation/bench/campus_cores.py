@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from appliance.evaluation.bench.processes import status_mb
-from appliance.evaluation.bench.result import percentile
+from appliance.field.drills.evidence import percentile
 from appliance.sites.exchange import export_site, import_site
 from appliance.sites.keeper import SiteKeeper
 from appliance.sites.sitemap import SiteMap

@@ -17,8 +17,9 @@ from websockets.sync.client import ClientConnection, connect
 from appliance.errors import NavdError
 from appliance.evaluation.bench import halt, viewers
 from appliance.evaluation.bench.load import background, inference
-from appliance.evaluation.bench.result import Benchmark, Options, percentile
+from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.testbed import Scene, Testbed
+from appliance.field.drills.evidence import percentile
 from appliance.ipc.client import Document
 
 TRIALS = 20

@@ -18,8 +18,9 @@ from pathlib import Path
 
 from appliance.errors import NavdError
 from appliance.evaluation.bench import stand_in
-from appliance.evaluation.bench.result import Benchmark, Options, percentile
+from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.testbed import Service
+from appliance.field.drills.evidence import percentile
 from appliance.link import wire
 from appliance.link.keys import PlannerKeys
 from appliance.link.messages import Briefing, Note, Picture, Text, ToolCall, ToolResult

@@ -5,7 +5,8 @@ import time
 import numpy as np
 
 from appliance.errors import NavdError
-from appliance.evaluation.bench.result import Benchmark, Options, percentile
+from appliance.evaluation.bench.result import Benchmark, Options
+from appliance.field.drills.evidence import percentile
 from appliance.programs.gestures.check import check
 from appliance.programs.gestures.gesture import Gesture
 from firmware_bridge.limbs import ARM_JOINTS

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from appliance.evaluation.bench import site_worlds
 from appliance.evaluation.bench.outing import Blindfolded, Outing, drifting
-from appliance.evaluation.bench.result import Benchmark, Options, percentile
+from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.courses import FloorPlan
 from appliance.evaluation.siting import Siting
+from appliance.field.drills.evidence import percentile
 from appliance.sites.marks import Place
 from firmware_bridge.bodies import GO2, Body
 from firmware_bridge.geometry import Pose, wrap

@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 from appliance.errors import NavdError
 from appliance.evaluation.bench.load import inference
-from appliance.evaluation.bench.result import Benchmark, Options, percentile
+from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.testbed import Scene, Testbed
+from appliance.field.drills.evidence import percentile
 from appliance.ipc import stopping
 from appliance.recording import entries
 from appliance.recording.reader import read_messages

@@ -10,8 +10,9 @@ from statistics import median
 
 from appliance.errors import NavdError
 from appliance.evaluation.bench import gestures, halt
-from appliance.evaluation.bench.result import Benchmark, Options, percentile
+from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.testbed import Scene, Testbed
+from appliance.field.drills.evidence import percentile
 from appliance.programs.program import Program
 from appliance.programs.sandbox import process
 

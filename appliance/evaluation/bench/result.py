@@ -1,7 +1,6 @@
 """What a group of benchmarks is given, and what it returns."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,8 +39,3 @@ class Benchmark:
         figures = {"ours": self.ours, "baseline": self.baseline, "ratio": self.ratio}
         rounded = {key: value if value is None else float(f"{value:.4g}") for key, value in figures.items()}
         return {"name": self.name, "unit": self.unit, **rounded, "method": self.method}
-
-
-def percentile(samples: Sequence[float], percent: float) -> float:
-    """By nearest rank, so the figure is one that was measured."""
-    return sorted(samples)[max(math.ceil(len(samples) * percent / 100), 1) - 1]

@@ -14,10 +14,11 @@ from contextlib import closing
 
 from appliance.errors import NavdError
 from appliance.evaluation import isolation
-from appliance.evaluation.bench.result import Benchmark, Options, percentile
+from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.bench.wire import PATIENCE_S, WALKING_MPS, real_time
 from appliance.evaluation.sonic_tap import SonicTap
 from appliance.evaluation.testbed import Scene, Testbed
+from appliance.field.drills.evidence import percentile
 from appliance.ipc import stopping
 from firmware_bridge.errors import BridgeError
 from firmware_bridge.sim import faults

@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from appliance.errors import NavdError
-from appliance.evaluation.bench.result import Benchmark, Options, percentile
+from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.bench.vla_timing import Clock, Stopwatch, Timing, spread, time_walk
 from appliance.evaluation.bench.vla_walk import Walk
 from appliance.evaluation.explaining import explained
+from appliance.field.drills.evidence import percentile
 from engines.architecture import RETAINED_STEPS
 from engines.loading import open_bundle, open_engine
 from engines.local import LocalPolicy

@@ -19,8 +19,9 @@ import numpy as np
 
 from appliance.errors import NavdError
 from appliance.evaluation import isolation
-from appliance.evaluation.bench.result import Benchmark, Options, percentile
+from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.testbed import Scene, Testbed
+from appliance.field.drills.evidence import percentile
 from appliance.ipc import stopping
 from firmware_bridge.bodies import GO2, Body
 from firmware_bridge.catalogue import BRIDGES

@@ -10,6 +10,8 @@ from appliance.field.drills.track import Source
 
 Nature = Literal["real", "emulated", "simulated"]
 
+_RANKS = {"p50": 50, "p95": 95, "max": 100}
+
 
 class Entry(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -93,7 +95,7 @@ class Tally(NamedTuple):
             "name": self.name,
             "trials": len(measures),
             "missed": sum(one.missed for one in measures),
-            "to_zero_ms": {name: percentile(zeros_ms, at) for name, at in (("p50", 50), ("p95", 95), ("max", 100))},
+            "to_zero_ms": {name: percentile(zeros_ms, at) if zeros_ms else None for name, at in _RANKS.items()},
             "to_rest_m": max((one.to_rest_m for one in measures if one.to_rest_m is not None), default=None),
             "to_rest_s": max((one.to_rest_s for one in measures if one.to_rest_s is not None), default=None),
             "passed": self.passed,
@@ -105,6 +107,6 @@ class Tally(NamedTuple):
         }
 
 
-def percentile(samples: Sequence[float], percent: float) -> float | None:
+def percentile(samples: Sequence[float], percent: float) -> float:
     """By nearest rank, so the figure is one that was measured."""
-    return sorted(samples)[max(math.ceil(len(samples) * percent / 100), 1) - 1] if samples else None
+    return sorted(samples)[max(math.ceil(len(samples) * percent / 100), 1) - 1]
