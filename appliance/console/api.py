@@ -1,5 +1,6 @@
 """The operator API, version 1: one table, from which routing, the check of roles and the OpenAPI file all come."""
 
+import asyncio
 import inspect
 from functools import partial
 from typing import Any, Literal
@@ -26,7 +27,7 @@ def _row(method: Literal["GET", "POST"], path: str, role: Role, handler: Handler
 
 async def _openapi(_: Call[None]) -> Document:
     """This description."""
-    return describe(ENDPOINTS)
+    return await asyncio.to_thread(describe, ENDPOINTS)
 
 
 _get, _post = partial(_row, "GET"), partial(_row, "POST")

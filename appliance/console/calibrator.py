@@ -54,18 +54,18 @@ class Calibrator:
             "trouble": self._trouble,
         }
 
-    def checks(self, is_standing: bool, blocks: Blocks) -> list[Check]:
-        is_calibrated = self.calibration.stood_at is not None
+    async def checks(self, is_standing: bool, blocks: Blocks) -> list[Check]:
+        is_calibrated, clouds = self.calibration.stood_at is not None, self._clouds.recent(CLOUDS_JUDGED)
         return [
             mount.calibration(self.calibration, self._trouble, self._config.cameras),
-            mount.mount(self._clouds.recent(CLOUDS_JUDGED), self.body, is_standing, blocks, is_calibrated),
+            await asyncio.to_thread(mount.mount, clouds, self.body, is_standing, blocks, is_calibrated),
         ]
 
     async def adopt(self, calibration: Calibration, governor: Governor) -> None:
         """Returns once the terrain has been mapped anew. The caller keeps the daemon disarmed until then."""
         if misfit := calibration.misfit(self._config.robot):
             raise InputError(f"That calibration cannot be used: {misfit}.")
-        store_calibration(self._config.state_dir, calibration)
+        await asyncio.to_thread(store_calibration, self._config.state_dir, calibration)
         self._publish(calibration)
         governor.refit(self.body)
         await self._gather(REMAPPED_AFTER_CLOUDS, REMAPPING_S)

@@ -72,7 +72,7 @@ class Desk:
     def __init__(self, config: Config, bus: Bus, journal: Journal, crowd: Crowd | None = None) -> None:
         self.config = config
         self.closing = asyncio.Event()
-        self.writing = asyncio.Lock()  # Verdicts and feedback are stored one at a time.
+        self.writing = asyncio.Lock()  # Verdicts, feedback and tokens are stored one at a time.
         self.tokens = Tokens(config.state_dir)
         self.tcp_door = TcpDoor(config.api, crowd, config.state_dir, self.tokens) if config.api and crowd else None
         self.board = Board(config, bus)
@@ -95,6 +95,7 @@ class Desk:
         self._runtime = config.runtime
         self._journal = journal
         self._stoppers = ThreadPoolExecutor(4)  # A stop never queues behind other requests' waits.
+        self._askers = ThreadPoolExecutor(8)  # Nor does a pause or a disarm queue behind exports and skills' tests.
 
     def journal(self, topic: str, event: Mapping[str, object]) -> None:
         """Records an event, with the name of the token that caused it."""
@@ -126,7 +127,7 @@ class Desk:
         self.curator.stillness.forbid("arm")
         await _until(lambda: self.board.state() == "latched" or self._has_settled())
         self._require("arm", "disarmed")
-        self._check("arm", Blocks.ARM)
+        await self._check("arm", Blocks.ARM)
         await self._ask("arm", "control", Request(Verb.ARM, stamp))  # First: a void request vouches for nothing.
         radius_m = await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("lidar"), "vouch", 1.0)
         if radius_m is None:
@@ -210,9 +211,11 @@ class Desk:
         return self.board.document()
 
     async def limit(self, profile: Profile) -> Document:
-        if self.board.state() == "running" and self.governor.is_faster(profile):
-            raise NavdError("Cannot speed up a running mission.", *_WHAT_NEXT["running"])
-        self.governor.choose(profile)
+        def check() -> None:
+            if self.board.state() == "running" and self.governor.is_faster(profile):
+                raise NavdError("Cannot speed up a running mission.", *_WHAT_NEXT["running"])
+
+        await self.governor.choose(profile, check)
         self.journal("operator", {"request": "limits"} | self.governor.document())
         return self.governor.document()
 
@@ -264,7 +267,7 @@ class Desk:
         if new.shadow and self.board.state() == "armed":
             raise NavdError("Cannot start a shadow mission while armed.", remedy="Run `navd disarm` first.")
         self._require("start a mission", "disarmed" if new.shadow else "armed")
-        self._check("start a mission", Blocks.MISSIONS)
+        await self._check("start a mission", Blocks.MISSIONS)
         request = MissionRequest(
             "shadow" if new.shadow else "start", new.echo, mission_id, new.instruction, new.disarm_unless_completed
         )
@@ -273,7 +276,7 @@ class Desk:
 
     async def start_errand(self, mission_id: str, errand: Errand, stamp: Stamp) -> Document:
         self._require("start a mission", "armed")
-        self._check("start a mission", Blocks.MISSIONS, but_for="planner")
+        await self._check("start a mission", Blocks.MISSIONS, but_for="planner")
         errand = await asyncio.to_thread(require_known, self.registry.presence(), errand)
         await self._ask("start a mission", "mission", MissionRequest("start", stamp, mission_id, errand=errand))
         return self.archive.get(mission_id) or {"id": mission_id}
@@ -308,8 +311,8 @@ class Desk:
             bool(roster and report and not (roster.wanting or report.hindrances)) and self.board.state() != "starting"
         )
 
-    def _check(self, action: str, blocked: Blocks, but_for: str = "") -> None:
-        if check := self.preflight.in_the_way(blocked, but_for):
+    async def _check(self, action: str, blocked: Blocks, but_for: str = "") -> None:
+        if check := await self.preflight.in_the_way(blocked, but_for):
             raise NavdError(f"Cannot {action}. {check.message}", self._doing(), check.remedy)
 
     def _require(self, action: str, *states: str) -> None:
@@ -324,11 +327,15 @@ class Desk:
         return "An operator is driving the robot by hand." if is_steered else _WHAT_NEXT[self.board.state()][0]
 
     async def _hold(self) -> None:
-        await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("control"), Request(Verb.HOLD), PATIENCE_S)
+        await self._reply_of("control", Request(Verb.HOLD))
+
+    async def _reply_of(self, process: str, request: object) -> object:
+        letter = self._runtime.mailbox(process), request, PATIENCE_S
+        return await asyncio.wrap_future(self._askers.submit(mailbox.ask, *letter))
 
     async def _ask(self, action: str, process: str, request: object) -> None:
         await _until(lambda: not ((roster := self.board.roster.latest()) and process in roster.unready))
-        refusal = await asyncio.to_thread(mailbox.ask, self._runtime.mailbox(process), request, PATIENCE_S)
+        refusal = await self._reply_of(process, request)
         self.journal("operator", {"request": action, "refusal": refusal})
         if refusal is None:
             await self._hold()  # This voids the request's stamp, so that it cannot take effect after all.

@@ -29,8 +29,9 @@ class Preflight:
         self._ticks = bus.reader(channels.TICKS)
         self._cameras = bus.reader(channels.CAMERAS)
 
-    def checks(self) -> list[Check]:
-        checks = [self._processes(), *self._robot(), *self._fitting(), *self._computer(), *self._missions()]
+    async def checks(self) -> list[Check]:
+        fitting = await self._fitting()
+        checks = [self._processes(), *self._robot(), *fitting, *self._computer(), *self._missions()]
         remedies = self._config.robot.entry.remedies
         return [each if each.ok else each._replace(remedy=remedies.get(each.name, each.remedy)) for each in checks]
 
@@ -40,8 +41,8 @@ class Preflight:
             self._sandbox = await asyncio.to_thread(sandbox, self._config.mission)
         return self._sandbox
 
-    def in_the_way(self, blocked: Blocks, but_for: str = "") -> Check | None:
-        failures = (check for check in self.checks() if not check.ok and check.name != but_for)
+    async def in_the_way(self, blocked: Blocks, but_for: str = "") -> Check | None:
+        failures = (check for check in await self.checks() if not check.ok and check.name != but_for)
         return next((check for check in failures if check.blocks is blocked), None)
 
     def _processes(self) -> Check:
@@ -70,11 +71,11 @@ class Preflight:
             *([robot.wired_estop(present)] if self._config.estop else []),
         ]
 
-    def _fitting(self) -> list[Check]:
+    async def _fitting(self) -> list[Check]:
         """A LiDAR that is bumped while the robot is armed refuses the next mission."""
         condition = self._board.condition.latest()
         blocks = Blocks.MISSIONS if self._board.state() in ("armed", "running") else Blocks.ARM
-        return self._calibrator.checks(condition is not None and condition.stance is Stance.READY, blocks)
+        return await self._calibrator.checks(condition is not None and condition.stance is Stance.READY, blocks)
 
     def _computer(self) -> list[Check]:
         roster = self._board.roster.latest()

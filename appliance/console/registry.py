@@ -121,7 +121,7 @@ class Registry:
         lesson = self._teacher.require_lesson()
         chart, _, report = await self._located()
         self._teacher.follow(chart, report)
-        route = lesson.route(chart)
+        route = await asyncio.to_thread(lesson.route, chart)
         await self._put(await self._secure(), route, None, lesson.replaces)
         self._teacher.end(lesson)
 

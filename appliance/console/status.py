@@ -73,7 +73,7 @@ class Board:
     def document(self) -> Document:
         report, roster, mission = self.report, self.roster.latest(), self.mission
         body, condition, policy = self._states.latest(), self.condition.latest(), self.policy.latest()
-        grant = report.grant if report else None
+        grant, robot = report.grant if report else None, self._config.robot
         return {
             "state": self.state(),
             "faults": [self._describe(code) for code in (*self.faults(), *(report.advisories if report else ()))],
@@ -84,7 +84,7 @@ class Board:
             "waiting_for": roster.unready if roster else (),
             "failures": roster.failures if roster else {},
             "realtime": roster is not None and roster.realtime,
-            "robot": {"model": self._config.robot.model, "bridge": self._config.robot.bridge},
+            "robot": {"model": robot.model, "bridge": robot.bridge, "can_sit": not robot.entry.why_no_sitting},
             "stance": condition.stance if condition else None,
             "battery": round(body.battery, 3) if body and body.battery is not None else None,
             "gate": {"sent": report.sent._asdict(), "reason": report.reason} if report else None,

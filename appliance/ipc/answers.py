@@ -45,6 +45,7 @@ class Authority(TypedDict):
 class Robot(TypedDict):
     model: str
     bridge: str
+    can_sit: bool
 
 
 class Twist(TypedDict):

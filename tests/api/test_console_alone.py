@@ -14,12 +14,13 @@ from hypothesis import strategies as st
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
-from appliance.config import load_config
+from appliance.config import Config, load_config
 from appliance.console import crowd, sockets
 from appliance.console.app import build_app
 from appliance.console.desk import Desk
 from appliance.console.live import stored
 from appliance.console.port import open_port
+from appliance.console.status import Board
 from appliance.console.teacher import Teacher
 from appliance.console.wheel import Wheel
 from appliance.daemon.console import Server
@@ -226,3 +227,9 @@ def test_the_longest_lesson_fits_its_channel(bus):
     teacher.lesson.waypoints *= MOST_WAYPOINTS
     teacher.follow(chart, SimpleNamespace(stamp=Stamp(1, 2), frame=0, pose=Pose()))
     assert len(Teacher(bus).lesson.waypoints) == MOST_WAYPOINTS + 1
+
+
+@pytest.mark.parametrize(("bridge", "can_sit"), [("sim", True), ("sonic", False)])
+def test_the_status_says_whether_the_robot_can_sit(tmp_path, bus, bridge, can_sit):
+    robot = {"model": "g1", "bridge": bridge} | ({"interface": "lo"} if bridge == "sonic" else {})
+    assert Board(Config(state_dir=tmp_path, robot=robot), bus).document()["robot"]["can_sit"] is can_sit

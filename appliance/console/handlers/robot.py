@@ -41,7 +41,7 @@ async def scrape(call: Call[None]) -> Response:
 async def checks(call: Call[None]) -> Document:
     """The pre-flight checks."""
     sandbox = await call.desk.preflight.sandbox()
-    return {"checks": [check._asdict() for check in (*call.desk.preflight.checks(), sandbox)]}
+    return {"checks": [check._asdict() for check in (*await call.desk.preflight.checks(), sandbox)]}
 
 
 async def limits(call: Call[None]) -> Document:

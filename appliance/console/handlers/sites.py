@@ -14,6 +14,7 @@ from appliance.console.endpoints import Call, content_of
 from appliance.errors import NavdError
 from appliance.ipc import mailbox
 from appliance.sites import drawing
+from appliance.sites.exchange import export_site, import_site
 from appliance.sites.marks import MAX_SITE_BYTES, tidy
 from appliance.sites.presence import NO_FIX, SECURING_S, secured
 from appliance.sites.store import Site, Store
@@ -55,24 +56,13 @@ async def ros(call: Call[bodies.RosImage]) -> Document:
 
 async def export(call: Call[None]) -> Response:
     """The whole site as one file, for another robot."""
-
-    def pack(site: Site) -> bytes:
-        from appliance.sites.exchange import export_site  # It loads OpenCV, which must not hold up a stop.
-
-        return export_site(site)
-
-    return Response(await asyncio.to_thread(pack, await _saved(call)), media_type="application/octet-stream")
+    return Response(await asyncio.to_thread(export_site, await _saved(call)), media_type="application/octet-stream")
 
 
 async def import_(call: Call[bodies.NewSite]) -> Document:
     """Add a site. The request's body is a file that an export gave."""
-
-    def unpack(content: bytes) -> Site:
-        from appliance.sites.exchange import import_site  # As for an export.
-
-        return import_site(_store(call), content, call.desk.calibrator.body.height_m, call.body.name)
-
-    site = await asyncio.to_thread(unpack, await content_of(call.request, MAX_SITE_BYTES))
+    content, height_m = await content_of(call.request, MAX_SITE_BYTES), call.desk.calibrator.body.height_m
+    site = await asyncio.to_thread(import_site, _store(call), content, height_m, call.body.name)
     return await _changed(call, site, "imported")
 
 

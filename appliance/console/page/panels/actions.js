@@ -16,7 +16,7 @@ const OFFERED = {
   disarm: ({ state, faults }) =>
     ["armed", "paused", "running"].includes(state) || faults.some(({ code }) => code === "arms_held"), // It lowers them.
   stand: ({ state }) => state === "disarmed",
-  sit: ({ state, robot }) => state === "disarmed" && robot.bridge !== "sonic",
+  sit: ({ state, robot }) => state === "disarmed" && robot.can_sit,
 };
 const WORDING = {
   instruction: ["Instruction", "Tell the robot where to go", "Start"],
