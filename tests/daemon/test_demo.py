@@ -9,6 +9,7 @@ from firmware_bridge.geometry import Pose, wrap
 from tests.daemon.rig import invoke
 
 HALL = Pose(-10.0, -4.2, math.pi)
+CORRIDOR = Pose(-9.7, 5.5, 0.0)  # 2 m from a long wall, which leaves no way round.
 
 
 def demo(tmp_path, *arguments, expect=0):
@@ -33,11 +34,10 @@ def test_three_legs_in_a_real_office(shared, tmp_path, robot):
 
 
 def test_told_to_walk_through_a_wall_it_stops_short_and_says_why(shared, tmp_path):
-    facing_a_wall = in_the_office(shared, HALL._replace(yaw=0.0))
-    result = demo(tmp_path, *facing_a_wall, "--instruction", "walk forward 5 m", expect=1)
+    result = demo(tmp_path, *in_the_office(shared, CORRIDOR), "--instruction", "walk forward 5 m", expect=1)
     assert (result["outcome"], result["contacts"]) == ("failed", 0)
     assert "obstacle" in result["reason"] + result["report"]
-    assert 0.8 < result["true_pose"]["x"] - HALL.x < 1.7
+    assert 0.8 < result["true_pose"]["x"] - CORRIDOR.x < 1.7
 
 
 @pytest.mark.parametrize(
