@@ -1,4 +1,4 @@
-"""What the planner is shown. Jobs yield between pictures, so that drawing never starves a heartbeat."""
+"""What the planner is shown. Jobs yield between batches of pictures, so that drawing never starves a heartbeat."""
 
 import math
 from collections.abc import Sequence
@@ -114,7 +114,8 @@ def panorama(situation: Situation, views: Views | None) -> Job[Reply]:
     shown: list[Text | Picture] = []
     for index, clearance in enumerate(clearances.values()):
         if views and views.has(index):
-            yield
+            if index == len(VIEW_NAMES) // 2:
+                yield  # Once only, as a tick takes longer to come round than two pictures take to draw.
             shown += _shown(situation, views, index, _label(situation, views, index, clearance), pictures.VIEW_PX)
     return Reply(status, tuple(shown))
 
