@@ -73,8 +73,8 @@ def test_every_word_of_the_suites_has_a_token():
 
 
 def test_the_pocket_policy_navigates_through_follower_and_gate(tmp_path):
-    summary = evaluate(compose({"suite": "pocket", "episodes": 1}), tmp_path)
-    assert (summary["episodes"], summary["sr"], summary["contacts"]) == (1, 1, 0)
+    summary = evaluate(compose({"suite": "pocket", "episodes": 2}), tmp_path)
+    assert (summary["episodes"], summary["sr"], summary["contacts"]) == (2, 1, 0)
 
 
 def test_the_token_head_does_its_tasks_through_follower_and_gate(token_engine, tmp_path):
