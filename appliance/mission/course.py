@@ -55,7 +55,8 @@ class Course:
         if not (offsets_m[(ahead_m > 0) & (ahead_m < NOTICED_WITHIN_M)] > NOTICED_M).any():
             return None
         allowed_m = NEAR_SHIFT_M + SHIFT_SLOPE * np.maximum(ahead_m - NEAR_M, 0.0)
-        self._points += offsets * (allowed_m / np.maximum(offsets_m, allowed_m))[:, None]
+        # The limit is soft, as a hard one would leave a corner where the line reaches its place.
+        self._points += offsets * (allowed_m / np.hypot(offsets_m, allowed_m))[:, None]
         along_m = float(np.interp(0.0, ahead_m, (after_m := _to_end_m(self._points))[0] - after_m))
         line = Polyline.through(self.points)
         return Polyline.through(stretch(line, along_m)) if line else None

@@ -74,9 +74,11 @@ def test_the_way_back_finds_a_narrow_door_on_odometry_that_would_miss_it(tmp_pat
     assert math.hypot(*status["you_are_at_xy"]) < 0.15 < 0.6 < math.hypot(*rig.robot.report().pose.xy)
 
 
-def test_a_correction_never_jerks_the_robot(tmp_path):
+@pytest.mark.parametrize("wait_s", [0, 0.14, 0.35])
+def test_a_correction_never_jerks_the_robot(tmp_path, wait_s):
     rig = SiteRig(tmp_path, room((-2, 8), (-3, 3)))
     rig.move(0, 6.5)
+    rig.wait(wait_s)  # So that it comes at different points of the stride.
     call = rig.send("navigate_to_node", target=0)
     rig.until(lambda: rig.pose.x < 5.8)
     rig.oracle.error, sent = Pose(0.3, 0.8), []
