@@ -56,6 +56,7 @@ POLL_S = 0.02
 PROGRESS_S = 0.25
 LOWERING_S = 12.0
 POSTURE_S = 12.0
+VOUCHING_S = 2.5  # After the robot was carried, its floor is mapped anew, which takes a second.
 
 _GOALS = {"stand": (Stance.READY,), "sit": (Stance.SITTING, Stance.LYING)}
 _WHAT_NEXT = {
@@ -129,7 +130,7 @@ class Desk:
         self._require("arm", "disarmed")
         await self._check("arm", Blocks.ARM)
         await self._ask("arm", "control", Request(Verb.ARM, stamp))  # First: a void request vouches for nothing.
-        radius_m = await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("lidar"), "vouch", 1.0)
+        radius_m = await asyncio.to_thread(mailbox.ask, self._runtime.mailbox("lidar"), "vouch", VOUCHING_S)
         if radius_m is None:
             await self.disarm()
             _, message, remedy = FAULTS[Code.LIDAR_STALE]

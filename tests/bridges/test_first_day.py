@@ -74,7 +74,7 @@ class Engineer:
             self.robot.inject(faults.Remote(forward=0.4, for_s=2.6))
             assert result.result()["outcome"] == "completed"
         self.rig.wait_for_rest()
-        self.robot.inject(faults.PutBack())
+        self.robot.inject(faults.PutBack())  # So the floor is being mapped anew as `navd arm` is typed.
         self.rig.wait_for(lambda: all(check["blocks"] != "arm" for check in self.rig.client.checks()), "all clear", 60)
 
 
