@@ -12,14 +12,35 @@ _URGING = (
 )
 # Without the word's end, "estop" could be read in two ways, and each one would double the time of a search.
 _ONLY_STOP = re.compile(rf"(({_URGING}) )*({_STOP})( ?({_STOP})| ({_URGING})\b)*")
+# In a fright people use their own language, and a VLA would take the word for a route.
+_STOP_IN = {
+    "German": "stopp anhalten stehenbleiben nothalt",
+    "French": "arrête arrêtez arrêt halte",
+    "Spanish and Portuguese": "alto para pare parar detente deténgase",
+    "Italian": "alt fermo ferma fermati",
+    "Russian and Ukrainian": "стоп стой стій остановись",
+    "Chinese": "停 停止 停下 停下来 站住 急停",
+    "Japanese": "止まれ 止まって とまれ ストップ",
+    "Korean": "멈춰 정지",
+    "Hindi and Telugu": "रुको रुकिए ఆగు ఆపు",
+    "Arabic": "قف توقف",
+}
+
+
+def _bare_words(text: str) -> list[str]:
+    """In lower case, with no accent or other mark."""
+    signs = unicodedata.normalize("NFKD", text).casefold()
+    return re.findall(r"[^\W_]+", "".join(sign for sign in signs if not unicodedata.category(sign).startswith("M")))
+
+
+_IN_ENGLISH = dict.fromkeys(_bare_words(" ".join(_STOP_IN.values())), "stop")
 
 
 def means_stop(text: str) -> bool:
     """Whether it says nothing else, as "Stop!" and "please stop the robot now" do."""
     if len(text) >= 200:
         return False
-    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
-    return _ONLY_STOP.fullmatch(" ".join(words)) is not None
+    return _ONLY_STOP.fullmatch(" ".join(_IN_ENGLISH.get(word, word) for word in _bare_words(text))) is not None
 
 
 def check_instruction(text: str, consequence: str = "No mission was started.") -> None:

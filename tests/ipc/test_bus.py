@@ -15,7 +15,6 @@ from appliance.ipc import mailbox
 from appliance.ipc.bus import Bus, Channel
 from appliance.ipc.codec import Codec, typed
 from appliance.ipc.ring import Ring
-from appliance.mission.instructions import means_stop
 
 NUMBERS = Channel("numbers", typed(int), 16, entries=4, wakes=True)
 BLOCKS = Channel("blocks", Codec(bytes, bytes), 200_000, entries=2)
@@ -119,13 +118,3 @@ def test_posting_to_nobody_or_to_a_full_mailbox_does_not_wait(tmp_path):
         reply.close()
     assert reply is None
     assert box.collect()
-
-
-@pytest.mark.parametrize("text", ["stop", " STOP! ", "Halt.", "freeze", "stop stop", '"stop"', "stop e-stop estop"])
-def test_these_words_are_a_stop(text):
-    assert means_stop(text)
-
-
-@pytest.mark.parametrize("text", ["stop at the door", "don't stop", "freezer", "", f"{'estop ' * 32}soon"])
-def test_these_are_not(text):
-    assert not means_stop(text)

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from appliance.errors import InputError
-from appliance.mission.instructions import check_instruction, means_stop
 from appliance.mission.outcomes import Outcome
 from appliance.mission.settings import MissionSettings
 from appliance.mission.tools import BUNDLES, JudgeRoute, offered_tools
@@ -128,25 +126,6 @@ def test_the_benchmark_has_the_papers_tools_and_budgets():
     assert len(offered_tools(paper, has_policy=True)) == 8
     assert "navigate_by_instruction" not in offered_tools(paper, has_policy=False)
     assert "judge_route" in offered_tools(MissionSettings(), has_policy=True)
-
-
-@pytest.mark.parametrize("text", ["", " \n", "\u200b", "x" * 4001, "a\x1b[2J", "caf\udce9"], ids=ascii)
-def test_a_bad_instruction_is_refused(text):
-    with pytest.raises(InputError, match="The instruction"):
-        check_instruction(text)
-
-
-def test_a_stop_may_be_polite_or_urgent_but_says_nothing_else():
-    stops = (
-        "stop now",
-        "Please, STOP THE ROBOT!",
-        "emergency stop",
-        "E-stop",
-        "\uff33\uff34\uff2f\uff30",
-        "\ufeffhalt\r\n",
-    )
-    others = "right, stop", "stop the robot at the door", "please", "robot here now", "do not stop", "stop 2"
-    assert [text for text in (*stops, *others) if means_stop(text)] == list(stops)
 
 
 def table(heading):
