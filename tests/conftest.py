@@ -11,25 +11,6 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 # A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# The cores are shared out among the workers, so spare threads of NumPy or PyTorch would only spin.
-os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_collection():
-    gc.disable()  # Imports leave next to no garbage.
-    try:
-        return (yield)
-    finally:
-        gc.enable()
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _libraries_frozen():
-    """A worker ends up with every library loaded, and each collection would walk them all for half a second."""
-    gc.collect()
-    gc.freeze()
-
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_named_robots(tmp_path_factory):
