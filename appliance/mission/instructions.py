@@ -6,41 +6,53 @@ import unicodedata
 from appliance.errors import InputError
 
 MAX_INSTRUCTION_CHARACTERS = 4000
-_STOP = r"e?stop|halt|freeze"
-_URGING = (
-    r"please|just|emergency|e|(right )?(now|here|there)|immediately|at once|(the )?robot|it|moving|walking|everything"
-)
-# Without the word's end, "estop" could be read in two ways, and each one would double the time of a search.
-_ONLY_STOP = re.compile(rf"(({_URGING}) )*({_STOP})( ?({_STOP})| ({_URGING})\b)*")
-# In a fright people use their own language, and a VLA would take the word for a route.
-_STOP_IN = {
-    "German": "stopp anhalten stehenbleiben nothalt",
-    "French": "arrête arrêtez arrêt halte",
-    "Spanish and Portuguese": "alto para pare parar detente deténgase",
-    "Italian": "alt fermo ferma fermati",
-    "Russian and Ukrainian": "стоп стой стій остановись",
-    "Chinese": "停 停止 停下 停下来 站住 急停",
-    "Japanese": "止まれ 止まって とまれ ストップ",
-    "Korean": "멈춰 정지",
-    "Hindi and Telugu": "रुको रुकिए ఆగు ఆపు",
-    "Arabic": "قف توقف",
+STOP_WORDS = ("stop", "estop", "halt", "freeze")
+# For each language, the words for stop, and then those that may go with them. In a fright people use their own.
+_STOPS_IN = {
+    "English": (
+        ", ".join(STOP_WORDS),
+        "please, just, emergency, e, now, right now, here, right here, there, right there, immediately, at once, "
+        "robot, the robot, it, that, this, everything, moving, walking, driving, going, turning, ok, okay, hey, oh, "
+        "no, whoa, wait, i said, i told you to, i want you to, i need you to, you, can, could, will, would, must, "
+        "should, need to, have to, come to a, full, all, hard, complete, dead, dammit, damn, god, already, thanks",
+    ),
+    "German": (
+        "stopp, stoppen, anhalten, halt an, stehenbleiben, stehen bleiben, bleib stehen, nothalt",
+        "bitte, jetzt, sofort",
+    ),
+    "French": ("arrête, arrêtez, arrêt, halte", "toi, vous, maintenant, tout de suite, s'il te plaît, s'il vous plaît"),
+    "Spanish and Portuguese": ("alto, para, pare, parar, párate, detente, deténgase", "por favor, ya, ahora, agora"),
+    "Italian": ("alt, fermo, ferma, fermati, fermatevi", "per favore, subito"),
+    "Russian and Ukrainian": ("стоп, стой, стойте, стій, остановись, остановитесь", "пожалуйста, сейчас, немедленно"),
+    "Chinese": ("停, 停止, 停下, 停下来, 站住, 急停", "请, 快, 马上, 立即, 一下, 吧"),
+    "Japanese": ("止まれ, 止まって, 止めて, とまれ, とまって, ストップ", "ください, 今すぐ"),
+    "Korean": ("멈춰, 멈춰요, 멈추세요, 정지", "제발, 당장, 주세요"),
+    "Hindi and Telugu": ("रुको, रुकिए, रुक जाओ, रुक जाइए, ఆగు, ఆపు, ఆగండి, ఆపండి", "कृपया, अभी, దయచేసి"),
+    "Arabic": ("قف, توقف", "الآن, من فضلك"),
 }
 
 
-def _bare_words(text: str) -> list[str]:
-    """In lower case, with no accent or other mark."""
+def _bare(text: str) -> str:
+    """Words in lower case, with no accent or other mark, and no letter twice in a row, since "stoppp" is a stop."""
     signs = unicodedata.normalize("NFKD", text).casefold()
-    return re.findall(r"[^\W_]+", "".join(sign for sign in signs if not unicodedata.category(sign).startswith("M")))
+    letters = "".join(sign for sign in signs if not unicodedata.category(sign).startswith("M"))
+    # Chinese and Japanese have no spaces, so each of their signs counts as a word.
+    return " ".join(re.findall(r"[\u3040-\u9fff]|[^\W_]+", re.sub(r"(.)\1+", r"\1", letters)))
 
 
-_IN_ENGLISH = dict.fromkeys(_bare_words(" ".join(_STOP_IN.values())), "stop")
+_STOPS = {_bare(phrase) for stops, _ in _STOPS_IN.values() for phrase in stops.split(",")}
+_URGINGS = {_bare(phrase) for _, urgings in _STOPS_IN.values() for phrase in urgings.split(",")}
 
 
 def means_stop(text: str) -> bool:
-    """Whether it says nothing else, as "Stop!" and "please stop the robot now" do."""
+    """Whether it says nothing else, as "Stop!" and "I said stop, please" do."""
     if len(text) >= 200:
         return False
-    return _ONLY_STOP.fullmatch(" ".join(_IN_ENGLISH.get(word, word) for word in _bare_words(text))) is not None
+    rest, is_stop = f"{_bare(text)} ", False
+    while fitting := [phrase for phrase in _STOPS | _URGINGS if rest.startswith(f"{phrase} ")]:
+        phrase = max(fitting, key=len)
+        rest, is_stop = rest.removeprefix(f"{phrase} "), is_stop or phrase in _STOPS
+    return is_stop and not rest
 
 
 def check_instruction(text: str, consequence: str = "No mission was started.") -> None:

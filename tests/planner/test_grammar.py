@@ -105,7 +105,7 @@ FOR_THE_VLA = """
     | go back | return to the start of the corridor | stop at the door | wait by the sofa | go to the one on the left
     | don't enter the kitchen, go to the sofa | don't stop until you reach the sofa | when you reach the sofa, turn left
     | if you look left you will see two chairs; go there | turn 90 degrees and walk to the door | gehe 2 m zur Küche
-    | walk 2-3 m past the sofa | 向前走2米 | walk between two pillars | avoid the rug on your way to the kitchen
+    | walk 2-3 m past the sofa | walk between two pillars | avoid the rug on your way to the kitchen
     | leave the bedroom, don't go upstairs, and stop at the second door | do not enter the kitchen, wait at its door
     | go back up the stairs | stop before the door | no, go to the sofa"""
 

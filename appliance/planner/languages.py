@@ -1,0 +1,40 @@
+"""The evidence of a route in languages other than English: a verb of motion with a destination, or sheer length."""
+
+import re
+
+_GAP = r"[^.,!?]{0,40}"
+# A direction is no destination: "nach hinten" and "vers la gauche" name nothing to see.
+_LEADS_SOMEWHERE_IN = {
+    "German": rf"\b(?:geh|lauf|fahr|komm)(?:e|en)?\b{_GAP}\b(?:zu[rm]|ins|(?:in|zu|durch|an) d\w\w) (?!seite)\w"
+    r"|\b(?:such|find|verlass)e (?:d|ein)\w+ \w",
+    "French": rf"\b(?:va|allez|(?:marche|avance|entre|passe)z?)\b{_GAP}(?:\bau |(?:à|dans|vers|par) l(?:[ae]s? |'))"
+    r"(?!gauche|droite|arrière|avant)\w|\b(?:trouve|cherche)z? l(?:[ae]s? |')\w",
+    "Spanish and Portuguese": rf"\b(?:ve|vaya|vá|vai|camina|anda|entra|sigue|siga)\b{_GAP}"
+    r"\b(?:al|ao|à|(?:a|en|hasta|hacia|por|para|até) (?:el|la|a|o)) (?!izquierda|derecha|esquerda|direita)\w"
+    r"|\b(?:busca|encuentra) (?:el|la) \w",
+    "Italian": rf"\b(?:vai|cammina|entra)\b{_GAP}\b(?:in|al|alla|nel|nella|verso (?:il|la)) "
+    r"(?!avanti|destra|sinistra)\w",
+    "Russian and Ukrainian": rf"\b(?:иди|пройди|подойди|зайди|йди|іди)(?:те)?\b{_GAP}"
+    r"\b(?:в|на|к|до|через) (?!\d|лев|прав|метр|шаг|сторон)\w|\bнайди(?:те)? \w",  # noqa: RUF001 - it is Cyrillic.
+    "Chinese": r"(?:走到|走进|走出|走向|前往|回到|进入|穿过|(?<![过回出下上进])去|找)(?![\d前后左右一两吧])\w{2}",
+    "Japanese": r"(?<![前ろ左右])(?:に|へ|まで)(?:行って|行け|進んで|進め|向かって|歩いて|入って)|を探して",
+    "Korean": r"(?<![앞뒤쪽])(?<![앞쪽]으)(?:로|에|까지) (?:가|걸어|들어가|이동)",
+    "Hindi": rf"(?:में|तक|के पास|की ओर){_GAP}(?:जाओ|जाइए|जाएं|जाएँ|चलो|चलिए|चलें|बढ़)",
+    "Telugu": rf"(?<!వెనక్)(?<!ముందు)(?:కి|కు) {_GAP}(?:వెళ్|నడ)",
+    "Arabic": r"(?:اذهب|امش|توجه) (?:إلى|الى|نحو) (?!الخلف|الأمام|اليمين|اليسار)\w",
+}
+_LEADS_SOMEWHERE = re.compile("|".join(_LEADS_SOMEWHERE_IN.values()))
+_FORBIDS_OR_DEFERS = re.compile(
+    r"\b(?:nicht|nie|später|morgen|ne|pas|demain|no|nunca|mañana|não|non|не|завтра|لا)\b"
+    r"|不|别|明天|吗|ないで|いけ|지 ?마|मत |नहीं|వద్దు|[?؟]"
+)
+_BEYOND_LATIN = re.compile(r"[^\W\d\x00-\u024f]")
+# No stop, greeting or measured move has so many, and a route of RxR has several times as many.
+_LETTERS_OF_A_LONG_ROUTE = 60
+
+
+def is_foreign_route(text: str) -> bool:
+    if len(_BEYOND_LATIN.findall(text)) >= _LETTERS_OF_A_LONG_ROUTE:
+        return True
+    leads, forbids = _LEADS_SOMEWHERE.search(text), _FORBIDS_OR_DEFERS.search(text)
+    return bool(leads) and not forbids

@@ -1,0 +1,136 @@
+"""The evidence that a text is a route: an order to move, and something to see on the way. Other text is no route."""
+
+import re
+
+from appliance.planner.grammar import NUMBER_WORDS, UNITS, WORDS
+from appliance.planner.languages import is_foreign_route
+
+FIGURE = re.compile(rf"[\d¼-¾⅐-⅞²³]|\b(?:{'|'.join(NUMBER_WORDS)}|twice)\b")
+MEASURE = re.compile(rf"(?:{FIGURE.pattern}) ?{UNITS}(?!\w)")
+
+_CLAUSE_ENDS = re.compile(r"[;:!?\n\u2014]|[.,](?!\d)| [-\u2013] |\b(?:and|but|then)\b")
+_FILLER = re.compile(
+    r"\b(?:please|now|right now|ok(?:ay)?|hey|robot|just|immediately|thanks|(?:can|could|would|will) you)\b|[^\w']"
+)
+_LEAD = re.compile(
+    r"(?:(?:instead|first|next|rather|so|\w+ly|let'?s|try to|from t?here|go(?= find| look| search)"
+    r"|(?:i|we)(?: want| need|'d like| would like) you to"
+    r"|you(?:'ll| will| should| can| must| need to| have to| are going to)) )*"
+)
+_QUESTION = re.compile(
+    r"(?:wh(?:at|ere|o|y|ich)|how|is|are|was|were|did|does|(?:do|have) you|(?:should|shall|can) i)\b"
+)
+
+_TOWARDS = "to|into|onto|towards?|through|thru|past|passed|across|along|up|down|a?round|out|over"
+_AT = "at|by|in|on|near|next|beside|between|behind|before|after|under|inside|outside|within|until|till|from"
+_ARTICLE = "the|an?|my|your|our|this|that|any|some"
+_GOES = (
+    "go|walk|move|step|head|drive|continue|proceed|come(?! on$)|return|navigate|travel|run|veer|bear|advance|carry on"
+    rf"|(?:turn|rotate)(?! (?:on|off|up|down) (?:{_ARTICLE}) (?!hall|corridor|stair))|keep (?:left|right)"
+    r"|(?:keep|start) (?:going|walking|moving|heading)|start(?= (?:up|down) the (?:stair|steps|hall))|pop(?= out| in)"
+    r"|(?:don'?t|do not) stop(?= until| till)|avoid(?=.* on (?:your|the) way to)"
+    rf"|(?:get|(?:take|bring|lead|guide) (?:me|us))(?= (?:back )?(?:{_TOWARDS})\b)|make your way"
+    r"|(?:make|take|hang) (?:an?|the|your|another)(?: \w+)? (?:left|right|u turn)"
+)
+_SEEKS = (
+    "find(?! out)|locate|(?:look|search|head) for|search|explore|enter|exit|leave|pass|cross|climb|ascend|descend"
+    "|goto|follow|approach|reach|visit|face"
+)
+_ENDS_AT = rf"(?:stop|wait|stand|park)(?: right| directly)?(?= (?:{_AT}|past|passed|once|when)\b)"
+_TAKES_A_WAY = r"(?:take|use)(?= (?:\w+ ){0,3}(?:door|stair|steps|hall|corridor|ramp|exit|path|passage|aisle))"
+_ORDER = re.compile(rf"(?:(?P<takes_an_object>{_SEEKS}|{_TAKES_A_WAY})|{_GOES}|{_ENDS_AT})\b")
+_PREPOSITION = re.compile(rf"\b(?:{_TOWARDS}|{_AT})\b")
+_WITH_NO_VERB = re.compile(rf"(?:(?:back|straight|left|right) )?(?:(?:{_TOWARDS}|of) )+(?:{_ARTICLE})\b")
+_SETS_THE_SCENE = re.compile(rf"(?:{_AT}|with|once|when|facing)\b")
+_SIGHTING = re.compile(
+    rf"^(?:{_AT}|with|facing)\b|\byou(?:'ll| will| should)? (?:see|reach|pass|get to|come to|are)\b"
+    r"|\b(?:entering|exiting|leaving|passing)\b"
+)
+_SEEN_WITH_NO_NAME = re.compile(
+    r"\b(?:(?:up|down)stairs|(?:in|out)side|the one|(?:first|second|third|next|\d+(?:st|nd|rd|th)) (?:left|right))\b"
+    r"|^exit$|\bto the steps?\b|\bto (?:room )?\d+$|\b(?:up|down)(?: \w+){1,2} steps\b"
+)
+_PLAIN_MOVE = re.compile(
+    rf"(?:{_GOES})(?: (?:left|right|straight|ahead|forwards?|on|a?round|turn|to (?:the|your) (?:left|right)"
+    r"|slightly|\w+ (?:steps|paces)))+|(?:make|take) a (?:left|right)|go back"
+)
+_ENDING = re.compile(r"(?:stop|wait)(?: there)?")
+_TOKEN_GOAL = re.compile(r'\{"goal": "[^"]+", (?:"quality": \d, )?"end_pose": ')
+
+_SIDES = ("left", "right", "forward", "back", "backward", "backwards")
+_SLIPS = [sorted(side) for side in _SIDES]
+# A landmark's name may come after these.
+_BEFORE_A_NAME = (WORDS - {"counter"}) | set(
+    f"{_TOWARDS}|{_AT}|{_ARTICLE}|you|are|see|reach|get|me|us|it|him|her|them|here|there|away|once|when|about|front"
+    "|side|north|south|east|west|little|bit|few|very|second|walking|turning|going|moving".split("|")
+)
+# "The family room" is a landmark, and "slowly" alone is none.
+_PART_OF_A_NAME = re.compile(r"\w+ly|rest|square|\d.*")
+_NO_LANDMARK = re.compile(
+    r"sleep|hell|standby|idle|mode|place|spot|tracks|alone|again|off|moment|sec|seconds|minutes?|time|speed"
+    r"|pace|steps?|paces|circles?|direction|way|orders?|instructions?|mission|program|app|is|be|or|not|no|i"
+    r"|km|miles?|radians?|times|twice|standstill|while|something|anything|somewhere|anywhere"
+)
+_WORDS_OF_A_STORY = 15
+_WORDS_UP_TO_A_NAME = 12
+
+
+def clauses_of(text: str) -> list[str]:
+    """With no marks, and no words of politeness."""
+    return list(filter(None, (" ".join(_FILLER.sub(" ", clause).split()) for clause in _CLAUSE_ENDS.split(text))))
+
+
+def is_order(clause: str) -> bool:
+    """Whether it tells the robot to move, which "did you go" and "don't go" do not."""
+    return _order(clause) is not None
+
+
+def is_route(text: str, unread: str) -> bool:
+    """Of a tidied text. The evidence has to be in `unread`, its end from where the grammar gave up."""
+    if _TOKEN_GOAL.match(text) or is_foreign_route(unread):
+        return True
+    clauses = clauses_of(unread)
+    if not clauses or _QUESTION.match(clauses[0]):
+        return False
+    if any(map(_leads_somewhere, clauses)) or _is_told_as_a_story(unread):
+        return True
+    if any(map(is_order, clauses_of(text))) and any(_names_a_landmark(clause, _SIGHTING) for clause in clauses):
+        return True
+    # With nothing to see, only what cannot be misread is left: "bear left", and "walk 2 m and wait".
+    moves = [clause for clause in clauses if not _ENDING.fullmatch(clause)]
+    if not moves:
+        return unread.startswith("wait") and text.endswith(f" and {unread}") and "back" not in text
+    return not MEASURE.search(text) and all(map(_PLAIN_MOVE.fullmatch, moves))
+
+
+def _order(clause: str) -> re.Match[str] | None:
+    if _SETS_THE_SCENE.match(clause):  # "At the sofa turn left" has no comma.
+        return re.search(rf"(?<!not )(?<!n't )(?<!never )\b{_ORDER.pattern}", clause)
+    lead = _LEAD.match(clause)
+    return _ORDER.match(clause, lead.end() if lead else 0)
+
+
+def _leads_somewhere(clause: str) -> bool:
+    if (order := _order(clause)) is None:
+        return bool(_WITH_NO_VERB.match(clause)) and _opens_with_a_landmark(clause)
+    rest = clause[order.end() :]
+    if _SEEN_WITH_NO_NAME.search(clause) and not MEASURE.search(rest[:12]):
+        return True
+    return (bool(order["takes_an_object"]) and _opens_with_a_landmark(rest)) or _names_a_landmark(rest, _PREPOSITION)
+
+
+def _is_told_as_a_story(text: str) -> bool:
+    """A long route may hold no plain order, as in "what you want to do is walk past the sofa"."""
+    order = re.search(rf"(?<!not )(?<!n't )(?<!never )\b{_ORDER.pattern}", text)
+    is_long = len(text.split()) >= _WORDS_OF_A_STORY
+    return bool(is_long and order and _names_a_landmark(" ".join(clauses_of(text[order.end() :])), _PREPOSITION))
+
+
+def _names_a_landmark(clause: str, after: re.Pattern[str]) -> bool:
+    return any(_opens_with_a_landmark(clause[mark.end() :]) for mark in after.finditer(clause))
+
+
+def _opens_with_a_landmark(phrase: str) -> bool:
+    words = phrase.replace("counter clockwise", "").split(maxsplit=_WORDS_UP_TO_A_NAME)[:_WORDS_UP_TO_A_NAME]
+    name = next((word for word in words if word not in _BEFORE_A_NAME and not _PART_OF_A_NAME.fullmatch(word)), "")
+    return bool(name) and not _NO_LANDMARK.fullmatch(name) and sorted(name) not in _SLIPS

@@ -1,0 +1,75 @@
+"""The VLA gets a text only on evidence that it is a route."""
+
+import gzip
+import itertools
+import json
+
+import pytest
+
+from appliance.evaluation.suites import legs, objects, pocket, search
+from appliance.mission.instructions import MAX_INSTRUCTION_CHARACTERS
+from appliance.planner.doubts import doubt
+from appliance.planner.grammar import read
+from appliance.planner.spelling import tidied
+from tests.planner.test_grammar import each_of, why_refused
+
+NO_ROUTES = {
+    "stops": """
+        I said stop | you need to stop | oh no stop | please stop going | come to a stop | stoppp | hang on | wait a sec
+        | watch out | slow down | I need you to stay here | you may not move | you can't go there | Stopp bitte
+        | Halt an | arrête-toi | para ya | 请停止 | 止まってください | 멈춰요 | रुक जाओ | остановитесь""",
+    "steps back": """
+        take a step back | take two steps back | two steps backwards | go back one step | move back | back away
+        | stand back | get back | reverse 2 m away from the wall | walk 2 meters backward from the door""",
+    "measured moves": """
+        trun lfet 90 degrees | wlak 2 m bakc | walk 2 m east then 3 m north | gehe 1,5 m rückwärts | recule de 2 m
+        | 后退2米 | 向前走2米 | назад 2 м""",
+    "other talk": """
+        help | status | hello | disarm | quit | resume | stand up | power off | stpo | where are you? | kitchen
+        | the sofa | what do you see? | is the door open? | go to the kitchen later | go to the kitchen but not now
+        | come on | go to sleep | turn on the lights | look out for the stairs | tell me about the kitchen""",
+}
+ROUTES = """
+    Walk on. | Go left. | Bear left, and stop by the wall. | To the mat. | Go round the wall. | find my keys
+    | no, take the second door on the left | follow the corridor | take the stairs | Go to the café.
+    | go to the family room | go to the counter | enter the second room | go find the extinguisher | go to the steps
+    | Geh in die Küche und warte am Tisch | 走到厨房门口停下 | रसोई में जाओ | వంటగదికి వెళ్ళండి"""
+
+
+def refused(instructions):
+    readings = ((text, read(text)) for text in instructions)
+    return [text for text, reading in readings if not reading.legs and doubt(tidied(text), reading.unread)]
+
+
+@pytest.mark.parametrize("kind", NO_ROUTES)
+def test_what_is_no_route_is_refused(kind):
+    assert [text for text in each_of(NO_ROUTES[kind]) if not why_refused(text)] == []
+
+
+def test_a_route_is_let_through():
+    assert refused(each_of(ROUTES)) == []
+
+
+def test_a_bare_landmark_is_told_how_to_become_a_route():
+    assert "Say where to go" in why_refused("the sofa")
+
+
+def test_no_instruction_of_r2r_ce_or_coda_is_refused(shared):
+    packed = (shared / "datasets/r2r_ce/OpenNav_R2R-CE_100_bertidx.json.gz").read_bytes()
+    episodes = json.loads(gzip.decompress(packed))["episodes"]
+    assert refused(episode["instruction"]["instruction_text"] for episode in episodes) == []
+    routes = json.loads((shared / "datasets/coda/R2R_coda.json").read_bytes())
+    assert refused(text for route in routes for text in route["instructions"]) == []
+
+
+@pytest.mark.parametrize(
+    ("draw", "count"), [(pocket.routes, 25), (pocket.moves, 25), (objects.draw, 2), (search.draw, 2), (legs.draw, 2)]
+)
+def test_no_instruction_of_a_suite_is_refused(draw, count):
+    assert refused(episode.errand.instruction for episode in itertools.islice(draw(0), count)) == []
+
+
+@pytest.mark.timeout(60)  # A pattern that backtracks would never end.
+@pytest.mark.parametrize("piece", ["go to ", "stop, ", "slowly ", "at ", "geh ", "1", "a", "take ", "no ", "don't "])
+def test_a_word_repeated_up_to_the_limit_is_refused(piece):
+    assert why_refused(piece * (MAX_INSTRUCTION_CHARACTERS // len(piece)))
