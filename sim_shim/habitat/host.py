@@ -47,6 +47,10 @@ class Host:
         sensors = [[_camera("colour", 8, 8, 90.0)], *([] for _ in range(MAX_CAMERAS))]
         agents = [habitat_sim.AgentConfiguration(sensor_specifications=each) for each in sensors]
         self._sim = habitat_sim.Simulator(habitat_sim.Configuration(settings, agents))
+        # By itself Habitat skips it for a stage's description, may rebuild it, and says nothing if it is unreadable.
+        own = Path(scene.replace(".stage_config.json", ".glb")).with_suffix(".navmesh")
+        if own.is_file() and not self._sim.pathfinder.load_nav_mesh(str(own)):
+            raise ValueError(f"this habitat-sim cannot read {own}")
         self._navmeshes.append(self._sim.pathfinder)
         return {"habitat_sim": habitat_sim.__version__, "has_navmesh": self._sim.pathfinder.is_loaded}
 

@@ -46,7 +46,7 @@ def agent_of(body: Body) -> Agent:
 
 
 class Navmesh:
-    """Give places on the floor. Habitat moves each to the nearest one, which from eye height may be a roof."""
+    """Give places on the floor. Habitat takes the nearest floor, which from eye height may be a roof."""
 
     def __init__(self, habitat: pipe.Pipe, number: int) -> None:
         self._habitat = habitat
@@ -57,7 +57,7 @@ class Navmesh:
         return from_habitat(self._habitat.call("try_step", navmesh=self._number, sliding=sliding, **ends).result)
 
     def geodesic(self, start: Place, end: Place) -> float:
-        """Infinite if there is no way."""
+        """The ends keep their heights, which count. Infinite if there is no way, or none through 256 polygons."""
         return self._shortest(start, end)[0]
 
     def path(self, start: Place, end: Place) -> list[Place]:
@@ -96,6 +96,10 @@ def _check(path: Path) -> None:
             raise WorldError(f"Habitat needs {path} as plain JSON in UTF-8, with no BOM: {error}.") from error
     elif path.suffix != ".glb":
         raise WorldError(f"Habitat would guess which way is up in {path}. Give a .glb, or a .stage_config.json for it.")
+    elif (beside := path.with_name(f"{Path(path.stem).stem}.stage_config.json")).is_file():
+        if Path(path.stem).suffix not in ("", ".basis"):
+            raise WorldError(f"Habitat would load {beside} in place of {path}. Give that file, or rename one of them.")
+        _check(beside)  # Habitat loads this in its place.
 
 
 class HabitatScene:

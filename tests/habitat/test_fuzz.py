@@ -23,13 +23,28 @@ def line_of(document):
     return json.dumps(document).encode() + b"\n"
 
 
+def host_module(habitat_sim):
+    with patch.dict(sys.modules, habitat_sim=habitat_sim, magnum=MagicMock()):
+        return runpy.run_path(str(pipe.HOST))
+
+
 @pytest.fixture(scope="module")
 def answer(tmp_path_factory):
-    with patch.dict(sys.modules, habitat_sim=MagicMock(), magnum=MagicMock()):
-        module = runpy.run_path(str(pipe.HOST))
+    module = host_module(MagicMock())
     host = module["Host"](tmp_path_factory.mktemp("scratch"))
     host._navmeshes.append(MagicMock(find_path=lambda _: False))
     return lambda line: io.BytesIO(module["answer"](host, line))
+
+
+@pytest.mark.parametrize("scene", ["room.basis.glb", "room.basis.stage_config.json"])
+def test_an_unreadable_navmesh_beside_the_scene_is_an_error(scene, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # The host changes folder, and this changes back.
+    habitat_sim = MagicMock()
+    habitat_sim.Simulator().pathfinder.load_nav_mesh.return_value = False
+    (tmp_path / "room.basis.navmesh").touch()
+    module = host_module(habitat_sim)
+    with pytest.raises(ValueError, match=r"cannot read .*room\.basis\.navmesh"):
+        module["Host"](tmp_path).load(module["VERSION"], str(tmp_path / scene), gpu=-1)
 
 
 def test_no_way_is_infinitely_long(answer):

@@ -116,3 +116,11 @@ def test_a_file_that_habitat_would_misread_is_refused(tmp_path, name, cause):
     (tmp_path / name).write_text("{}", "utf-8-sig")
     with pytest.raises(WorldError, match=cause):
         load_world(str(tmp_path / name))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("room.glb", "no BOM"), ("room.v2.glb", "in place of")])
+def test_a_description_that_habitat_would_load_for_the_mesh_is_checked(tmp_path, name, cause):
+    (tmp_path / name).touch()
+    (tmp_path / "room.stage_config.json").write_text("{}", "utf-8-sig")
+    with pytest.raises(WorldError, match=cause):
+        load_world(str(tmp_path / name))

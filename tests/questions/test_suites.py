@@ -3,11 +3,12 @@
 import math
 from collections import Counter, defaultdict
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 
 from appliance.evaluation.scenes.boxes import BoxScene
-from appliance.evaluation.scoring.objectnav import nearest
+from appliance.evaluation.scoring.objectnav import distance_m, nearest
 from appliance.evaluation.suites import objects, questions
 from firmware_bridge.geometry import Pose
 from sim_shim.scenery.boxes import Eye
@@ -61,3 +62,8 @@ def test_an_object_goal_is_the_nearest_view_point_along_the_floor():
         min(mesh.geodesic(each, start) for each in points), abs=0.05
     )
     assert "bookcase" in episode.errand.instruction and episode.goal == start
+
+
+def test_the_height_of_a_navmesh_over_the_floor_is_no_distance_to_an_object():
+    raised = SimpleNamespace(snap=lambda place: (*place[:2], 0.15), geodesic=math.dist)  # As Habitat measures.
+    assert distance_m(raised, (2.0, 1.0, 0.0), [(2.05, 1.0, 0.15)]) == pytest.approx(0.05)

@@ -102,7 +102,7 @@ class Player:
                 score_answer(episode.question, prediction(episode.id, attempt)), length_m=length_of(positions)
             )
         if target := episode.target:
-            ends_m = [objectnav.nearest(mesh, at, target.view_points)[0] for at in (positions[0], positions[-1])]
+            ends_m = [objectnav.distance_m(mesh, at, target.view_points) for at in (positions[0], positions[-1])]
             return objectnav.score(positions, ends_m, stopped=attempt.stopped)
         to_goal_m = [mesh.geodesic(position, episode.goal) for position in positions]
         least, most = episode.success_turn or (-math.inf, math.inf)

@@ -72,6 +72,11 @@ def nearest(mesh: Navmesh, position: Position, goals: Sequence[Position]) -> tup
     return best
 
 
+def distance_m(mesh: Navmesh, body: Position, goals: Sequence[Position]) -> float:
+    """From the navmesh under the body, which can lie farther from the body's floor than success allows."""
+    return nearest(mesh, (body[0], body[1], (mesh.snap(body) or body)[2]), goals)[0]
+
+
 def score(positions: Sequence[Position], to_goal_m: Sequence[float] | None, *, stopped: bool) -> Score:
     """`to_goal_m` is the distance at the start and at the end. The benchmark has no reference path, and no OSR."""
     full = judge(length_of(positions), 0.0, to_goal_m, stopped=stopped, radius_m=OBJECT_SUCCESS_M)
