@@ -21,13 +21,14 @@ from appliance.evaluation.bench import doors_stock as stock
 from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.testbed import Scene, Testbed
 from appliance.ipc.answers import Result
-from appliance.ipc.client import Client
+from appliance.ipc.client import Client, Verb
 from appliance.link.keys import PlannerKeys, RobotKeys
 
 TRIALS = 7
 SIZES = {"1x": 1, "10x": 10}
 WATCHED_S = 4.0
 COMMANDS = {"status": ("status",), "missions": ("missions", "list"), "places": ("place", "list")}
+SHIFT: tuple[Verb, ...] = ("pause", "resume", "cancel", "disarm", "arm")
 METHODS = {
     "unix": "the Python client, with a new connection each time",
     "tls": "the same on TCP, with a handshake each time",
@@ -73,6 +74,8 @@ def _figures(testbed: Testbed, planner: callers.TimingPlanner, size: str, missio
     login = testbed.client.add_token("bench", "operator", replace=True)
     for door, client in (("unix", testbed.client), ("tls", Client.from_link(login["link"]))):
         yield from (timed(door, feature, ask) for feature, ask in _requests(client, mission_id).items())
+        shifts = [_shift(testbed, client) for _ in range(planner.trials)]
+        yield from (figure(door, step, [shift[step] for shift in shifts]) for step in shifts[0])
     for feature, words in COMMANDS.items():
         command = [sys.executable, "-P", "-m", "appliance", *words, f"--config={testbed.config_file}"]
         yield timed("cli", feature, partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL))
@@ -100,9 +103,23 @@ def _requests(client: Client, mission_id: str) -> dict[str, Callable[[], object]
         "missions": client.missions,
         "picture": partial(client.picture, mission_id, "views.jpg"),
         "places": client.places,
+        "routes": client.routes,
+        "zones": client.zones,
+        "approvals": client.approvals,
+        "doctor": client.checks,
         "site_export": partial(client.export_site, client.sites()["sites"][0]["id"]),
         "request_id": lambda: client.act("clear", request_id=os.urandom(8).hex()),  # With no latch, only the ledger.
     }
+
+
+def _shift(testbed: Testbed, client: Client) -> dict[str, float]:
+    """The seconds of each step that an operator takes, in their order."""
+    testbed.rearm_when_able()
+    steps: dict[str, Callable[[], object]] = {
+        "start": partial(client.start_mission, "Look."),
+        **{verb: partial(client.act, verb) for verb in SHIFT},
+    }
+    return {step: _seconds(act) for step, act in steps.items()}
 
 
 def _walk(testbed: Testbed) -> Result:

@@ -12,6 +12,7 @@ import statistics
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,14 +81,14 @@ class Excursion:
         self.robot = Glider(plan, Pose(*tour.points[0]), self._site.id, keyframes)
         self.mission = self.opened(None)
 
-    def opened(self, saved: dict[str, Any] | None) -> Mission:
+    def opened(self, saved: dict[str, Any] | None, settings: MissionSettings = SETTINGS) -> Mission:
         def secure() -> Job[Site]:
             yield
             return self._site
 
         guides = [Guide(self._store, secure)]
         return Mission(
-            "20270101-000000-0000", "Look round.", SETTINGS, self.robot, None, lambda *_: None, saved, extensions=guides
+            "20270101-000000-0000", "Look round.", settings, self.robot, None, lambda *_: None, saved, extensions=guides
         )
 
     def mark_the_site(self) -> None:
@@ -163,7 +164,7 @@ def measure(folder: Path, length_m: float, out: Path | None) -> list[Figure]:
     if out:
         (picture,) = (part for part in excursion.call("observe_map").evidence if isinstance(part, Picture))
         (out / f"{length_m:.0f}m-observe_map.jpg").write_bytes(picture.jpeg)
-    return [*figures, *_long_walks(excursion)]
+    return [*figures, *_long_walks(excursion), _stored_views(excursion)]
 
 
 def in_a_hall(folder: Path, side_m: float) -> list[Figure]:
@@ -223,6 +224,17 @@ def _long_walks(excursion: Excursion) -> Iterator[Figure]:
     method = "over a closed loop, the way back to the start, that `go`, and the tour as a route"
     yield Figure("worst_tick", "ms", 1e3 * max(ticks_s), method)
     yield Figure("median_tick", "ms", 1e3 * statistics.median(ticks_s), "of the same")
+
+
+def _stored_views(excursion: Excursion) -> Figure:
+    """Only NavGPT-3's bundles without a VLA have this tool, so the mission is taken up again with one of them."""
+    settings = SETTINGS.model_copy(update={"bundle": "no_vla_places"})
+    mission = excursion.mission = excursion.opened(excursion.mission.save(), settings)
+    node = mission.memory.graph.newest.id
+    with suppress(NavdError):  # The first move after a restart is always refused.
+        excursion.call("navigate_to_node", target=node)
+    excursion.call("navigate_to_node", target=node)
+    return Figure("observe_node", "ms", excursion.call_ms("observe_node", place=node), "the whole call")
 
 
 def _stops(tour: Polyline) -> Iterator[Point]:
