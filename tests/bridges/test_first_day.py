@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from appliance.config import Config
 from appliance.evaluation.testbed import Scene
 from appliance.evaluation.wiretap import Wiretap
+from appliance.safety.monitors.sensors import GRID_LIFETIME_NS
 from firmware_bridge.interfaces import Stance
 from firmware_bridge.sim import faults
 from firmware_bridge.sim.control import SimControl
@@ -74,7 +76,8 @@ class Engineer:
             self.robot.inject(faults.Remote(forward=0.4, for_s=2.6))
             assert result.result()["outcome"] == "completed"
         self.rig.wait_for_rest()
-        self.robot.inject(faults.PutBack())  # So the floor is being mapped anew as `navd arm` is typed.
+        self.robot.inject(faults.PutBack())
+        time.sleep(2 * GRID_LIFETIME_NS / 1e9)  # The floor is mapped anew, and until then the old grid looks fresh.
         self.rig.wait_for(lambda: all(check["blocks"] != "arm" for check in self.rig.client.checks()), "all clear", 60)
 
 
