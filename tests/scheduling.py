@@ -42,7 +42,7 @@ def pytest_xdist_make_scheduler(config, log):
 @pytest.hookimpl(tryfirst=True)
 def pytest_xdist_auto_num_workers():
     """A walking robot takes about half a core, and more of them would starve each other."""
-    return min(len(os.sched_getaffinity(0)) + 2, 8)
+    return min(len(os.sched_getaffinity(0)) + 1, 8)
 
 
 @pytest.hookimpl(wrapper=True)
