@@ -36,8 +36,9 @@ def _bare(text: str) -> str:
     """Words in lower case, with no accent or other mark, and no letter twice in a row, since "stoppp" is a stop."""
     signs = unicodedata.normalize("NFKD", text).casefold()
     letters = "".join(sign for sign in signs if not unicodedata.category(sign).startswith("M"))
-    # Chinese and Japanese have no spaces, so each of their signs counts as a word.
-    return " ".join(re.findall(r"[\u3040-\u9fff]|[^\W_]+", re.sub(r"(.)\1+", r"\1", letters)))
+    # Chinese and Japanese have no spaces, so each of their signs counts as a word. Nor has a hasty "stopstop".
+    word = r"[\u3040-\u9fff]|(?:e?stop|halt|freze)(?=e?stop|halt|freze)|[^\W_]+"
+    return " ".join(re.findall(word, re.sub(r"(.)\1+", r"\1", letters)))
 
 
 _STOPS = {_bare(phrase) for stops, _ in _STOPS_IN.values() for phrase in stops.split(",")}

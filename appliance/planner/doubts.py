@@ -19,26 +19,30 @@ _WAITS = f"(?:{'|'.join(STOP_WORDS)}|wait|stay|remain|stand|hold|hang|pause|canc
 _IN_PLACE = (
     r"(?:the|your|it|that|mission|moving|walking|turning|following|still|put|on|by|down|in place|position|right|t?here"
     r"|where you are|for|me|us|a|moment|\d+|sec|seconds?|minutes?"
-    r"|(?:until|till|while|because|before (?:it|you) hits?) .*)"
+    r"|(?:until|till|while|because|before (?:it|you)|by for|at (?:once|ease|attention)|in front of you)\b.*)"
 )
 _STAYS_PUT = re.compile(
     rf"{_FORBIDS}(?! stop|{_ON_THE_WAY}).*|do nothing|(?:keep|be) still|{_WAITS}(?: (?:{_WAITS}|{_IN_PLACE}))*"
 )
 _TAKEN_BACK = re.compile(
-    r"\b(?:never ?mind|(?:cancel|forget|scratch) (?:it|that)|kidding|or not|don'?t"
-    r"|(?:no|actually)\W+(?:wait|stop|no))\W*$"
+    r"\b(?:never ?mind|cancel|(?:cancel|forget|scratch) (?:it|that)|kidding|or not|don'?t"
+    r"|(?:no|actually)\W+(?:wait|stop|no|(?:don'?t|do not) (?:go|move)|stay(?: here| put)?))\W*$"
 )
-_A_WHILE = rf"(?:\d+|an?|a few|half an|{'|'.join(NUMBER_WORDS)}) (?:seconds?|minutes?|hours?|while)\b"
+_A_WHILE = rf"(?:\d+|an?|a few|half an|{'|'.join(NUMBER_WORDS)}) (?:s|sec(?:ond)?s?|min(?:ute)?s?|hours?|while)\b"
 _LATER = re.compile(
-    rf"\b(?:tomorrow|tonight|later|not (?:right |just )?(?:now|yet)|(?:in|after) {_A_WHILE}"
-    rf"|(?:at|after) (?:noon|midnight|lunch|dinner)\b(?! \w)|at \d\d?(?::\d\d| ?[ap]m| o'clock))\b"
+    rf"\b(?:tomorrow|tonight|(?<!will )later|not (?:right |just )?(?:now|yet)|(?:in|after) {_A_WHILE}"
+    rf"|(?:at|after) (?:noon|midnight|lunch|dinner)\b(?! \w)|at \d\d?(?::\d\d| ?[ap]m| o'clock|(?=\W*$))"
+    r"|(?:on|next) (?:mon|tues|wednes|thurs|fri|satur|sun)day|this (?:morning|afternoon|evening))\b"
     rf"|^wait (?:for )?{_A_WHILE}"
 )
-_CONDITION = re.compile(r"\b(?:if|unless|provided|in case|as long as|(?:when|until|once) (?:i|we) (?:say|tell))\b")
+_CONDITION = re.compile(
+    r"\b(?:if|unless|provided|in case|as long as|(?:when|until|once) (?:i|we) (?:say|tell)|when (?:the|it|you hear))\b"
+)
 # "Go back to the sofa" and "go back up the stairs" are walked forwards.
 _STEPPING_BACK = re.compile(
-    r"^(?:reverse|retreat|back (?:up|off|out))\b|\b(?:backwards?|in reverse|back (?:away|from))\b"
-    rf"|\b(?:steps?|paces?|stand|{UNITS}) back\b(?! (?:in|on)?to\b)|^(?:move|get) back$|\bback (?:{FIGURE.pattern}|a\b)"
+    r"^(?:reverse|retreat|back (?:up(?! the)|off|out|towards?))\b|\b(?:backwards?|in reverse|back (?:away|from))\b"
+    rf"|\b(?:steps?|paces?|stand|{UNITS}) back\b(?! (?:in|on)?to\b)|^(?:move|get) back$|\bto the rear$"
+    rf"|(?<!the )\bback (?:{FIGURE.pattern}|a (?:bit|little|few|couple|step|pace|{UNITS})\b)"
 )
 
 _THOUSANDS = r"\d[., '_]\d{3}(?!\d)"
@@ -67,9 +71,9 @@ def doubt(text: str, unread: str) -> str:
         return "The offline planner cannot wait for a time. Give the instruction when it is due."
     # Further on in a route, and as in "if you look left, you will see it", a condition only describes the way.
     for clause in (clauses[0], *clauses_of(unread)[:1]):
-        if _CONDITION.search(clause) and (MEASURE.search(text) or "if you " not in clause):
+        if _CONDITION.search(clause) and (MEASURE.search(text) or not re.search("if you (?!hear)", clause)):
             return "The offline planner cannot judge a condition. Give the instruction once it holds."
-    steps_back = any(map(_STEPPING_BACK.search, clauses))
+    steps_back = any(_STEPPING_BACK.search(clause) for clause in clauses if not clause.startswith(("stop ", "wait ")))
     if is_route(text, unread) and not (steps_back or _MISLEADS_ANYWHERE.search(unread) or _TAKEN_BACK.search(text)):
         return ""
     is_a_move = steps_back or FIGURE.search(text) or _SECOND_THOUGHT.search(text)
@@ -81,4 +85,9 @@ def doubt(text: str, unread: str) -> str:
 def _asks_for_no_move(clauses: list[str]) -> bool:
     """What follows a halt is taken for its reason, as in "stop, there is a child", unless it is an order to move."""
     others = [clause for clause in clauses if not (_STAYS_PUT.fullmatch(clause) or means_stop(clause))]
-    return not others or (others[0] != clauses[0] and not any(map(is_order, others)))
+    return not others or (others[0] != clauses[0] and not any(map(_is_no_warning, filter(is_order, others))))
+
+
+def _is_no_warning(order: str) -> bool:
+    """After a halt, "step ahead" and "exit blocked" are warnings."""
+    return not re.fullmatch(r"(?:step|exit) (?!left|right|forward|to|into)\w+", order)

@@ -16,8 +16,10 @@ _LEADS_SOMEWHERE_IN = {
     r"(?!avanti|destra|sinistra)\w",
     "Russian and Ukrainian": rf"\b(?:иди|пройди|подойди|зайди|йди|іди)(?:те)?\b{_GAP}"
     r"\b(?:в|на|к|до|через) (?!\d|лев|прав|метр|шаг|сторон)\w|\bнайди(?:те)? \w",  # noqa: RUF001 - it is Cyrillic.
-    "Chinese": r"(?:走到|走进|走出|走向|前往|回到|进入|穿过|(?<![过回出下上进])去|找)(?![\d前后左右一两吧])\w{2}",
-    "Japanese": r"(?<![前ろ左右])(?:に|へ|まで)(?:行って|行け|進んで|進め|向かって|歩いて|入って)|を探して",
+    "Chinese": r"(?:走到|走进|走出|走向|前往|回到|进入|穿过|(?<![过回出下上进])去|找)"
+    r"(?![\d左右两吧]|[前后](?![台门厅院])|一(?![楼层号]))\w{2}",
+    "Japanese": r"(?:(?<![前ろ左右])|(?<=の前))(?:に|へ|まで)"
+    r"(?:行って|行け|進んで|進め|向かって|歩いて|入って)|を探して",
     "Korean": r"(?<![앞뒤쪽])(?<![앞쪽]으)(?:로|에|까지) (?:가|걸어|들어가|이동)",
     "Hindi": rf"(?:में|तक|के पास|की ओर){_GAP}(?:जाओ|जाइए|जाएं|जाएँ|चलो|चलिए|चलें|बढ़)",
     "Telugu": rf"(?<!వెనక్)(?<!ముందు)(?:కి|కు) {_GAP}(?:వెళ్|నడ)",
@@ -25,16 +27,18 @@ _LEADS_SOMEWHERE_IN = {
 }
 _LEADS_SOMEWHERE = re.compile("|".join(_LEADS_SOMEWHERE_IN.values()))
 _FORBIDS_OR_DEFERS = re.compile(
-    r"\b(?:nicht|nie|später|morgen|ne|pas|demain|no|nunca|mañana|não|non|не|завтра|لا)\b"
-    r"|不|别|明天|吗|ないで|いけ|지 ?마|मत |नहीं|వద్దు|[?؟]"
+    r"\b(?:nicht|nie|niemals|kein\w*|später|morgen|ne|pas|jamais|demain|nunca|mañana|não|non|не|нельзя|завтра|لا)\b"
+    r"|\bno\b(?! (?:corredor|quarto|fim|final)\b)"  # In Portuguese it is "in the".
+    r"|不|别|勿|禁止|明天|吗|ないで|いけ|だめ|ダメ|지 ?마|안 ?[돼됩]|मत | न |नहीं|వద్దు|[?؟]"
 )
 _BEYOND_LATIN = re.compile(r"[^\W\d\x00-\u024f]")
-# No stop, greeting or measured move has so many, and a route of RxR has several times as many.
+# Few stops, greetings or measured moves have so many, and a route of RxR has several times as many.
 _LETTERS_OF_A_LONG_ROUTE = 60
 
 
 def is_foreign_route(text: str) -> bool:
     if len(_BEYOND_LATIN.findall(text)) >= _LETTERS_OF_A_LONG_ROUTE:
-        return True
+        # Further on, a negation only describes the way.
+        return not _FORBIDS_OR_DEFERS.search(re.split(r"[.,।。\uff0c]", text)[0])
     leads, forbids = _LEADS_SOMEWHERE.search(text), _FORBIDS_OR_DEFERS.search(text)
     return bool(leads) and not forbids

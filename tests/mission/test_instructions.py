@@ -14,7 +14,7 @@ STOPS = (
     *("full stop", "all stop", "hard stop", "come to a stop", "stop dammit", "stoppp", "ok stop", "hey stop"),
     *("can you stop", "stop that", "Stopp bitte", "bitte anhalten", "stopp jetzt", "Halt an", "arrête-toi"),
     *("arrêtez-vous", "pare por favor", "para ya", "停停停", "请停止", "快停下", "止まってください", "멈춰요"),
-    *("रुक जाओ", "остановитесь"),
+    *("रुक जाओ", "остановитесь", "STOPSTOPSTOP", "stop stopstop", "halthalt"),
 )
 OTHERS = (
     *("", "please", "robot here now", "freezer", "stop 2", f"{'estop ' * 32}soon"),

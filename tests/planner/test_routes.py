@@ -17,23 +17,54 @@ NO_ROUTES = {
     "stops": """
         I said stop | you need to stop | oh no stop | please stop going | come to a stop | stoppp | hang on | wait a sec
         | watch out | slow down | I need you to stay here | you may not move | you can't go there | Stopp bitte
-        | Halt an | arrête-toi | para ya | 请停止 | 止まってください | 멈춰요 | रुक जाओ | остановитесь""",
+        | Halt an | arrête-toi | para ya | 请停止 | 止まってください | 멈춰요 | रुक जाओ | остановитесь
+        | stop before you fall down the stairs | stop before you crash | stop right in front of you there's a hole
+        | stop at once please it's dangerous | stop, exit blocked | stop, step ahead | stand at ease
+        | stop! come no closer to the edge | stand by for further notice""",
+    "prohibitions": """
+        under no circumstances go to the kitchen | at no point go near the stairs | go nowhere near the stairs
+        | I don't want you to go to the kitchen because the floor has just been mopped
+        | please remember that you are not allowed to go into the kitchen while the chef is working
+        | I am going to walk to the shop to get some milk so you can stay where you are
+        | 禁止进入厨房 | 请勿进入厨房 | geh niemals in die Küche | geh auf keinen Fall in die Küche
+        | n'entre jamais dans la cuisine | キッチンに行ってはだめ | 주방에 가면 안 돼 | रसोई में न जाएं
+        | no vaya a la cocina | Стой на месте и никуда не ходи, пока я не вернусь и не скажу тебе, что делать дальше""",
+    "orders put off or taken back": """
+        go to the kitchen in 5 min | go to the kitchen in 10 s | go to the kitchen at 5 | go to the kitchen on monday
+        | go to the kitchen this evening | go to the kitchen when the light turns green
+        | go to the kitchen if you hear the alarm | when the doorbell rings, go to the door
+        | go to the kitchen. actually don't move | go to the kitchen, no don't go | go to the kitchen, cancel
+        | go to the kitchen, actually stay here""",
     "steps back": """
         take a step back | take two steps back | two steps backwards | go back one step | move back | back away
-        | stand back | get back | reverse 2 m away from the wall | walk 2 meters backward from the door""",
+        | stand back | get back | reverse 2 m away from the wall | walk 2 meters backward from the door
+        | walk 3 steps to the rear | back toward the wall 1 m""",
     "measured moves": """
         trun lfet 90 degrees | wlak 2 m bakc | walk 2 m east then 3 m north | gehe 1,5 m rückwärts | recule de 2 m
-        | 后退2米 | 向前走2米 | назад 2 м""",
+        | 后退2米 | 向前走2米 | назад 2 м | turn left by 45 degres | turn right by 1.5 rad | go forward at 0.5 m/s
+        | walk forward by 2 meteres | walk 2 m at 0.3 m/s | walk 2 m in a straight line | walk 2 m to the rear
+        | turn 90 degrees to the lft | turn to 90 | walk 2 m in the opposite direction
+        | walk 2 m to the left swiftly | walk 2 m in the same direction""",
     "other talk": """
         help | status | hello | disarm | quit | resume | stand up | power off | stpo | where are you? | kitchen
         | the sofa | what do you see? | is the door open? | go to the kitchen later | go to the kitchen but not now
-        | come on | go to sleep | turn on the lights | look out for the stairs | tell me about the kitchen""",
+        | come on | go to sleep | turn on the lights | look out for the stairs | tell me about the kitchen
+        | turn off lights in the kitchen | turn on flashlight | go into damping mode | return to manual control
+        | exit navd | leave the door open""",
 }
 ROUTES = """
     Walk on. | Go left. | Bear left, and stop by the wall. | To the mat. | Go round the wall. | find my keys
     | no, take the second door on the left | follow the corridor | take the stairs | Go to the café.
     | go to the family room | go to the counter | enter the second room | go find the extinguisher | go to the steps
-    | Geh in die Küche und warte am Tisch | 走到厨房门口停下 | रसोई में जाओ | వంటగదికి వెళ్ళండి"""
+    | Geh in die Küche und warte am Tisch | 走到厨房门口停下 | रसोई में जाओ | వంటగదికి వెళ్ళండి
+    | go to the door, then back up the stairs | walk to the door and stop two feet back from it
+    | walk down the hall to the back half of the room | walk to the sofa then come back a different way
+    | hello robot go to the kitchen | take the gate on the left | go check the kitchen | meet me in the kitchen
+    | take this to the kitchen | get closer to the table | straight ahead to the door | walk alongside the wall
+    | walk forward a bit | turn left a little | take three steps forward | go to the assembly | go to Emily
+    | go to the mission control room | go to the time clock | go to the rear door | turn left at 2nd door
+    | go to the door you will later see on your left | stop, go to the kitchen
+    | 去前台 | 走到前门 | 去一楼 | ドアの前に行って | vá até a mesa no corredor"""
 
 
 def refused(instructions):
