@@ -40,7 +40,9 @@ def _unpack(folder: Path) -> None:
 
     shutil.rmtree(folder, ignore_errors=True)
     with staged(folder) as new, tarfile.open(POCKET_EXPORT) as archive:
-        archive.extractall(new, filter="data")
+        for name in archive.getnames():  # Debian 12's Python, 3.11.2, has no safe `extractall`.
+            if content := archive.extractfile(name):
+                (new / Path(name).name).write_bytes(content.read())
         compile_engine(new, find_target("onnxruntime", "cpu"), threads=1)
 
 
