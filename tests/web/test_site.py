@@ -74,7 +74,7 @@ def test_a_click_names_a_place_and_a_second_press_sends_the_robot_though_odometr
     expect(seat["choice"]).to_contain_text("name a place first")
     seat.enter("Name a place", "The place's name", NAME)
     expect(seat["site-chip"]).to_have_text("site 1")
-    (place,) = rig.client.places()["places"]
+    (place,) = rig.wait_for(lambda: rig.client.places()["places"] or None, "the place")  # The site comes first.
     assert place["name"] == NAME and math.dist((place["x"], place["y"]), chart.centre.compose(Pose(1.0)).xy) < 0.1
 
     SimControl(rig.endpoint).inject(OdometryJump(ahead_m=3, left_m=-2, yaw_deg=70))
