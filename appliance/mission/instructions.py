@@ -56,6 +56,12 @@ def means_stop(text: str) -> bool:
     return is_stop and not rest
 
 
+def names_a_stop(text: str) -> bool:
+    """Whether a word for stop is anywhere in it."""
+    words = f" {_bare(text)} "
+    return any(f" {stop} " in words for stop in _STOPS)
+
+
 def check_instruction(text: str, consequence: str = "No mission was started.") -> None:
     if flaw := instruction_flaw(text):
         raise InputError(

@@ -14,6 +14,11 @@ _FORBIDS = (
     r"(?:don'?t|do not|never(?:mind)?|(?:you )?(?:(?:must|should|may|can) ?n[o']t|can'?t)|avoid"
     r"|(?:stay|keep) (?:away|out))\b"
 )
+_NEGATION = r"(?:don'?t|do not|never|(?:must|should|may|can) ?n[o']t|can'?t|no (?:circumstances?|account|point))"
+# It may reach past an aside, as in "never, ever, go down", or past an "and", as in "don't turn and go down".
+_OPEN_NEGATION = re.compile(
+    rf"[^.,;:!?]*\b{_NEGATION}(?: ever)?(?: ?[,:(\u2013\u2014]| -)|(?:\w+ )?{_NEGATION} [^.,;:!?]* and "
+)
 _ON_THE_WAY = r".*\b(?:on (?:your|the) way|while \w+ing|as you \w+) to\b"
 _WAITS = f"(?:{'|'.join(STOP_WORDS)}|wait|stay|remain|stand|hold|hang|pause|cancel|abort|no|whoa|sit|lie)"
 _IN_PLACE = (
@@ -26,6 +31,7 @@ _STAYS_PUT = re.compile(
 )
 _TAKEN_BACK = re.compile(
     r"\b(?:never ?mind|cancel|(?:cancel|forget|scratch) (?:it|that)|kidding|or not|don'?t"
+    r"|but (?:don'?t|do not) (?:go|move)(?: yet)?"
     r"|(?:no|actually)\W+(?:wait|stop|no|(?:don'?t|do not) (?:go|move)|stay(?: here| put)?))\W*$"
 )
 _A_WHILE = rf"(?:\d+|an?|a few|half an|{'|'.join(NUMBER_WORDS)}) (?:s|sec(?:ond)?s?|min(?:ute)?s?|hours?|while)\b"
@@ -35,9 +41,11 @@ _LATER = re.compile(
     r"|(?:on|next) (?:mon|tues|wednes|thurs|fri|satur|sun)day|this (?:morning|afternoon|evening))\b"
     rf"|^wait (?:for )?{_A_WHILE}"
 )
-_CONDITION = re.compile(
-    r"\b(?:if|unless|provided|in case|as long as|(?:when|until|once) (?:i|we) (?:say|tell)|when (?:the|it|you hear))\b"
+_CONDITION = re.compile(r"\b(?:if|unless|provided|in case|as long as|when (?:the|it|you hear))\b")
+_CONDITION_ADDED = re.compile(
+    r"(?:only )?(?:if (?!you (?!hear))|unless|provided|as long as|when (?:the|it|you hear)\b)"
 )
+_AWAITS_A_WORD = re.compile(r"\b(?:when|until|once) (?:i|we) (?:say|tell)\b")
 # "Go back to the sofa" and "go back up the stairs" are walked forwards.
 _STEPPING_BACK = re.compile(
     r"^(?:reverse|retreat|back (?:up(?! the)|off|out|towards?))\b|\b(?:backwards?|in reverse|back (?:away|from))\b"
@@ -67,12 +75,12 @@ def doubt(text: str, unread: str) -> str:
     clauses = clauses_of(text)
     if means_stop(text) or _asks_for_no_move(clauses):
         return "The instruction asks for no move. To stop the robot, use `navd stop`."
+    if _OPEN_NEGATION.match(text):
+        return f"The offline planner cannot be sure how much is forbidden. {_HOW_TO_SEND}"
     if _LATER.search(text):
         return "The offline planner cannot wait for a time. Give the instruction when it is due."
-    # Further on in a route, and as in "if you look left, you will see it", a condition only describes the way.
-    for clause in (clauses[0], *clauses_of(unread)[:1]):
-        if _CONDITION.search(clause) and (MEASURE.search(text) or not re.search("if you (?!hear)", clause)):
-            return "The offline planner cannot judge a condition. Give the instruction once it holds."
+    if _sets_a_condition(text, clauses, unread):
+        return "The offline planner cannot judge a condition. Give the instruction once it holds."
     steps_back = any(_STEPPING_BACK.search(clause) for clause in clauses if not clause.startswith(("stop ", "wait ")))
     if is_route(text, unread) and not (steps_back or _MISLEADS_ANYWHERE.search(unread) or _TAKEN_BACK.search(text)):
         return ""
@@ -80,6 +88,16 @@ def doubt(text: str, unread: str) -> str:
     fitting = (advice for pattern, advice in _ADVICE if re.search(pattern, text))
     advice = next(fitting, _HOW_TO_MEASURE) if is_a_move else _HOW_TO_SEND
     return f"The offline planner cannot be sure what {unread[:80]!r} means. {advice}"
+
+
+def _sets_a_condition(text: str, clauses: list[str], unread: str) -> bool:
+    """In the midst of a route, and as in "if you look left, you will see it", a condition only describes the way."""
+    if _AWAITS_A_WORD.search(text) or (_CONDITION_ADDED.match(clauses[-1]) and not is_order(clauses[-1])):
+        return True
+    return any(
+        _CONDITION.search(clause) and (MEASURE.search(text) or not re.search("if you (?!hear)", clause))
+        for clause in (clauses[0], *clauses_of(unread)[:1])
+    )
 
 
 def _asks_for_no_move(clauses: list[str]) -> bool:

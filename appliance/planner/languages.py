@@ -1,6 +1,8 @@
-"""The evidence of a route in languages other than English: a verb of motion with a destination, or sheer length."""
+"""The evidence of a route in languages other than English: a verb of motion with a destination, or RxR's length."""
 
 import re
+
+from appliance.mission.instructions import names_a_stop
 
 _GAP = r"[^.,!?]{0,40}"
 # A direction is no destination: "nach hinten" and "vers la gauche" name nothing to see.
@@ -31,14 +33,15 @@ _FORBIDS_OR_DEFERS = re.compile(
     r"|\bno\b(?! (?:corredor|quarto|fim|final)\b)"  # In Portuguese it is "in the".
     r"|不|别|勿|禁止|明天|吗|ないで|いけ|だめ|ダメ|지 ?마|안 ?[돼됩]|मत | न |नहीं|వద్దు|[?؟]"
 )
-_BEYOND_LATIN = re.compile(r"[^\W\d\x00-\u024f]")
+_BACKWARDS = re.compile(r"rückwärts|reculons|en arrière|atrás|de ré\b|indietro|задом|倒退|后退|倒着|後ろ向き|後退|후진")
+_HINDI_OR_TELUGU = re.compile(r"(?=\w)[\u0900-\u097f\u0c00-\u0c7f]")
 # Few stops, greetings or measured moves have so many, and a route of RxR has several times as many.
 _LETTERS_OF_A_LONG_ROUTE = 60
 
 
 def is_foreign_route(text: str) -> bool:
-    if len(_BEYOND_LATIN.findall(text)) >= _LETTERS_OF_A_LONG_ROUTE:
-        # Further on, a negation only describes the way.
-        return not _FORBIDS_OR_DEFERS.search(re.split(r"[.,।。\uff0c]", text)[0])
-    leads, forbids = _LEADS_SOMEWHERE.search(text), _FORBIDS_OR_DEFERS.search(text)
-    return bool(leads) and not forbids
+    # Further on in a long route, a negation or a stop only describes the way.
+    opening = re.split(r"[.,।]", text)[0]
+    if len(_HINDI_OR_TELUGU.findall(text)) >= _LETTERS_OF_A_LONG_ROUTE and not names_a_stop(opening):
+        return not _FORBIDS_OR_DEFERS.search(opening)
+    return bool(_LEADS_SOMEWHERE.search(text)) and not (_FORBIDS_OR_DEFERS.search(text) or _BACKWARDS.search(text))

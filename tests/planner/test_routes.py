@@ -20,9 +20,16 @@ NO_ROUTES = {
         | Halt an | arrête-toi | para ya | 请停止 | 止まってください | 멈춰요 | रुक जाओ | остановитесь
         | stop before you fall down the stairs | stop before you crash | stop right in front of you there's a hole
         | stop at once please it's dangerous | stop, exit blocked | stop, step ahead | stand at ease
+        | Остановись немедленно пожалуйста потому что впереди лестница и ты сейчас упадёшь вниз
+        | Подожди меня здесь пока я схожу за ключами от машины на первый этаж этого здания
+        | Σταμάτα αμέσως σε παρακαλώ γιατί ακριβώς μπροστά υπάρχει μια σκάλα και θα πέσεις κάτω
+        | अभी रुक जाओ क्योंकि तुम्हारे ठीक सामने बहुत गहरी सीढ़ियाँ हैं और तुम उन पर से नीचे गिर पड़ोगे और फिर तुम्हारे सारे पैर टूट सकते हैं
         | stop! come no closer to the edge | stand by for further notice""",
     "prohibitions": """
         under no circumstances go to the kitchen | at no point go near the stairs | go nowhere near the stairs
+        | Never, under any circumstances, go down the stairs | do not, ever, go down the stairs
+        | you must not - I repeat - go down the stairs | under no circumstances, go to the kitchen
+        | please don't (really) go down the stairs | don't walk forward and go down the stairs
         | I don't want you to go to the kitchen because the floor has just been mopped
         | please remember that you are not allowed to go into the kitchen while the chef is working
         | I am going to walk to the shop to get some milk so you can stay where you are
@@ -34,11 +41,13 @@ NO_ROUTES = {
         | go to the kitchen this evening | go to the kitchen when the light turns green
         | go to the kitchen if you hear the alarm | when the doorbell rings, go to the door
         | go to the kitchen. actually don't move | go to the kitchen, no don't go | go to the kitchen, cancel
+        | go to the kitchen, if the door is open | go to the kitchen, when I say so | go to the kitchen but do not move
+        | go to the kitchen, unless the floor is wet | go to the kitchen, but only if the door is open
         | go to the kitchen, actually stay here""",
     "steps back": """
         take a step back | take two steps back | two steps backwards | go back one step | move back | back away
         | stand back | get back | reverse 2 m away from the wall | walk 2 meters backward from the door
-        | walk 3 steps to the rear | back toward the wall 1 m""",
+        | walk 3 steps to the rear | back toward the wall 1 m | Geh rückwärts zur Tür""",
     "measured moves": """
         trun lfet 90 degrees | wlak 2 m bakc | walk 2 m east then 3 m north | gehe 1,5 m rückwärts | recule de 2 m
         | 后退2米 | 向前走2米 | назад 2 м | turn left by 45 degres | turn right by 1.5 rad | go forward at 0.5 m/s
@@ -64,6 +73,9 @@ ROUTES = """
     | walk forward a bit | turn left a little | take three steps forward | go to the assembly | go to Emily
     | go to the mission control room | go to the time clock | go to the rear door | turn left at 2nd door
     | go to the door you will later see on your left | stop, go to the kitchen
+    | never mind, go to the kitchen | don't turn left, go to the kitchen | avoid the rug and go to the kitchen
+    | go down the hall, when the hall ends turn left | go down the never-ending hall
+    | आपके सामने एक बड़ा सफ़ेद दरवाज़ा है, उससे बाहर निकलकर बाएँ मुड़ें, फिर लकड़ी की मेज़ के बगल से निकलकर सामने वाले बड़े सोफ़े के आगे रुक जाइए
     | 去前台 | 走到前门 | 去一楼 | ドアの前に行って | vá até a mesa no corredor"""
 
 
@@ -101,6 +113,8 @@ def test_no_instruction_of_a_suite_is_refused(draw, count):
 
 
 @pytest.mark.timeout(60)  # A pattern that backtracks would never end.
-@pytest.mark.parametrize("piece", ["go to ", "stop, ", "slowly ", "at ", "geh ", "1", "a", "take ", "no ", "don't "])
+@pytest.mark.parametrize(
+    "piece", ["go to ", "stop, ", "slowly ", "at ", "geh ", "1", "a", "take ", "no ", "don't ", "never, "]
+)
 def test_a_word_repeated_up_to_the_limit_is_refused(piece):
     assert why_refused(piece * (MAX_INSTRUCTION_CHARACTERS // len(piece)))
