@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_MOST_CHARACTERS = 65_536  # A longer file is read no further, and so counts as damaged.
 
 T = TypeVar("T")
 
@@ -47,7 +48,8 @@ def find(name: str) -> "Remote":
 
     file = _file(name)
     try:
-        stored = json.loads(file.read_text("utf-8-sig"))
+        with file.open(encoding="utf-8-sig") as stream:
+            stored = json.loads(stream.read(_MOST_CHARACTERS))
         if stored["version"] == VERSION:
             return Remote(stored["url"], stored["token"], stored["pin"])
         why = f"It is of version {stored['version']!r:.20}, and this navd reads version {VERSION}."

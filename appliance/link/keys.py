@@ -21,6 +21,7 @@ Role = Literal["robot", "planner"]
 
 _ROBOT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _ROSTER_LIFETIME_S = 0.5
+_MOST_CHARACTERS = 65_536  # A longer key file is read no further, and so counts as damaged.
 _HOW_TO_PAIR = "Run `navd pair planner` on the planner host, and follow what it prints."
 
 
@@ -187,7 +188,8 @@ def _read(path: Path, is_secret: bool = False) -> bytes | None:
     try:
         if is_secret and path.stat().st_mode & 0o077:
             raise NavdError(f"Other users can read the secret key {path}.", remedy="Give it mode 600 with chmod.")
-        return bytes.fromhex(_KeyFile.model_validate_json(path.read_text("utf-8-sig")).key)
+        with path.open(encoding="utf-8-sig") as stream:
+            return bytes.fromhex(_KeyFile.model_validate_json(stream.read(_MOST_CHARACTERS)).key)
     except OSError as error:
         raise NavdError(f"Cannot read {path}: {error.strerror}.", remedy="Run this as the file's owner.") from error
     except (ValidationError, UnicodeDecodeError):

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from appliance.errors import InputError, NavdError
@@ -27,6 +29,14 @@ def test_a_secret_is_made_once_and_is_its_owners_alone(tmp_path):
     assert (secret.stat().st_mode & 0o777, secret.parent.stat().st_mode & 0o777) == (0o600, 0o700)
     secret.chmod(0o644)
     with pytest.raises(NavdError, match="Other users can read"):
+        keys.own()
+
+
+def test_a_key_file_with_no_end_is_damaged(tmp_path):
+    keys, file = RobotKeys(tmp_path), tmp_path / "keys" / "robot.secret"
+    keys.own()
+    os.truncate(file, 2**40)
+    with pytest.raises(NavdError, match="damaged"):
         keys.own()
 
 
