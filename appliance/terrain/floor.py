@@ -85,9 +85,13 @@ def trace(
                 if returns[cell]:
                     step = levels_m[cell] - height
                     found[cell] = abs(step) <= tolerance
-                    if found[cell] and not is_upright[cell]:
-                        height += min(max(step, -rise), rise)
-                    if found[cell] or returns[cell] >= _CONVINCING:
+                    may_be_dust = range_m < _NEAR_FIELD_M and returns[cell] < _MEMORY
+                    if found[cell] and may_be_dust and min(step, rise) > _HALF_NOISE_M and not is_upright[cell]:
+                        # At the blind ring's rim few returns correct a stray, and the floor beyond would seem a drop.
+                        height, unseen = height + _HALF_NOISE_M, unseen - _HALF_NOISE_M / max_slope
+                    elif found[cell] or returns[cell] >= _CONVINCING:
+                        if found[cell] and not is_upright[cell]:
+                            height += min(max(step, -rise), rise)
                         unseen = 0.0
                 height_m[cell], tolerance_m[cell], unseen_m[cell] = height, tolerance, unseen
     return Surface(height_m.reshape(SIZE, SIZE), tolerance_m.reshape(SIZE, SIZE), found.reshape(SIZE, SIZE))

@@ -9,7 +9,7 @@ import pytest
 from appliance.safety.commands import Reason
 from appliance.safety.faults import Code
 from appliance.terrain.grid import Cell
-from firmware_bridge.bodies import GO2
+from firmware_bridge.bodies import G1, GO2
 from firmware_bridge.geometry import STILL, Pose
 from sim_shim.scenery.box_world import BoxWorld
 from sim_shim.scenery.boxes import block, floor, ramp
@@ -92,6 +92,23 @@ def test_its_own_legs_and_stray_returns_leave_no_mark(body):
 
     assert rig.walk(1, watch) and rig.turn(60) and rig.walk(-0.2, watch)
     assert not any(marked) and not rig.faults
+
+
+def test_dust_at_the_rim_of_the_blind_ring_makes_no_drop_of_the_floor_beyond():
+    rig, bearings = Rig(hall(), G1), np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    dust = [np.float32([(0.87 * np.cos(bearing), 0.87 * np.sin(bearing), 0.11) for bearing in bearings])]
+
+    def spoil(cloud):
+        return dataclasses.replace(cloud, points=np.vstack([cloud.points, dust.pop()])) if dust else cloud
+
+    rig.sim.spoil = spoil
+    rig.robot.advance(1.0)
+    assert not dust and rig.count(Cell.DROP, (-2, 2), (-2, 2)) == 0
+
+
+def test_a_thin_bar_at_that_rim_is_no_dust():
+    rig = Rig(hall(block((0.86, 0.9), (-2, 2), (0, 0.12))), G1)
+    assert not rig.walk(1.5) and rig.sim.contacts == 0
 
 
 @pytest.mark.parametrize("fault", ["silent", "empty", "repeated"])
