@@ -77,6 +77,15 @@ def test_explain_gives_each_stops_cause_timing_and_sequel(recording):
     assert estop["text"].endswith("The operator gave: clear.")
 
 
+def test_a_frozen_gesture_is_a_stop(tmp_path):
+    recorder = new_recorder(tmp_path)
+    path = recorder.open_mission(MISSION, START)
+    recorder.event("gesture_cut", START, {"ticket": 1, "why": "The operator revoked the approval."})
+    recorder.close()
+    (stop,) = explain(path)["stops"]
+    assert stop["text"].startswith("The operator revoked the approval.")
+
+
 def test_the_report_shows_each_gap_and_markup_stays_text(recording):
     page, found = write_report(recording)
     lengths = {gap["topic"]: gap["to_s"] - gap["from_s"] for gap in found["gaps"]}

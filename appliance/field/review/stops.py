@@ -11,7 +11,8 @@ from appliance.recording.reader import Recorded
 from appliance.recording.sensors import decode_pose
 from firmware_bridge.geometry import Pose, Twist
 
-TOPICS = (entries.TICK, entries.POSE, "/tool_result", "/fault", "/process_lost", "/halt", "/mode", "/operator")
+EVENTS = ("/tool_result", "/gesture_cut", "/fault", "/process_lost", "/halt", "/mode", "/operator")
+TOPICS = (entries.TICK, entries.POSE, *EVENTS)
 TICKS_KEPT = 200  # Events are written a little after the ticks of their time.
 SKIMMED_NS = 100_000_000  # Decoding ticks is most of the work, and a halted robot needs few of them.
 WITHIN_NS = 2_000_000_000  # A robot that walks on for longer was not stopped by that cause.
@@ -71,6 +72,8 @@ class StopFinder:
                 self._note(message.content, at_ns)
             case "/tool_result" if "blocked_by" in (status := message.content.get("status", {})):
                 self._note(_event("blocked", status["why"]), at_ns)
+            case "/gesture_cut":
+                self._note(_event("gesture_cut", message.content["why"]), at_ns)
             case "/process_lost":
                 self._note(_event("process_lost", "The {process} process {trouble}.".format(**message.content)), at_ns)
             case "/mode" if message.content["mode"] in ("armed", "disarmed") and not stop and self._was_moving(at_ns):

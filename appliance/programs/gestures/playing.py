@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from appliance.control.orders import Budget
 from appliance.link.messages import Picture
 from appliance.mission import pictures
+from appliance.mission.motion import Motion
 from appliance.mission.outcomes import ARRIVED, Halt, Outcome
 from appliance.mission.situation import Situation
 from appliance.mission.threads import Job, Reply
@@ -31,6 +32,7 @@ START_PATIENCE_S = 5.0
 SPARE_S = 30.0  # In a grant's budget, beyond the gesture itself. It covers the longest built-in one.
 
 FROZEN = "The arms were frozen where they were, until the operator lowered them."
+_ABANDONED = Halt(Outcome.INTERRUPTED, f"The gesture's call was withdrawn, or its mission ended. {FROZEN}")
 _IN_THE_WAY = {
     Reason.OBSTACLE: "Something is within the gesture's reach.",
     Reason.DROP: "The floor drops away within the gesture's reach.",
@@ -108,35 +110,43 @@ def _consent(situation: Situation, equipment: Equipment, source: str, name: str,
 
 
 def _perform(situation: Situation, stage: Stage, consent: Consent, act: Act, seconds: float) -> Job[Halt]:
-    robot = situation.robot
     motion = situation.take_hold("gesture", Budget(2 * seconds + SPARE_S, metres=1.0, radians=1.0))
     motion.permissions, motion.act = (Action.GESTURE,), act
-    start_by_ns, has_begun, cause = robot.now_ns() + START_PATIENCE_S * 1e9, False, None
     situation.journal("gesture", {"ticket": act.ticket, "digest": consent.digest, "reach": act.reach._asdict()})
+    halt = _ABANDONED
     try:
-        while consent.holds:
-            halt, limbs, report = motion.poll(situation.unheard_s), stage.limbs(), robot.report()
-            if has_begun := limbs.ticket == act.ticket:
-                if limbs.activity is Activity.FREE:
-                    return Halt(Outcome.INTERRUPTED, limbs.trouble) if limbs.trouble else ARRIVED
-                if report.faults or report.reason in _IN_THE_WAY:
-                    cause = FAULTS[report.faults[0]].message if report.faults else _IN_THE_WAY[report.reason]
-                if limbs.activity is Activity.FROZEN or halt:
-                    why = limbs.trouble or cause or (halt.why if halt else "Its permission to move lapsed.")
-                    return Halt(Outcome.INTERRUPTED, why if act.built_in else f"{why} {FROZEN}")
-            elif report.reason in _IN_THE_WAY and robot.now_ns() > start_by_ns:
-                return Halt(Outcome.BLOCKED, _IN_THE_WAY[report.reason], report.reason.value)
-            elif halt or robot.now_ns() > start_by_ns:
-                why = " ".join(FAULTS[code].message for code in report.faults)
-                return halt or Halt(Outcome.INTERRUPTED, f"The gesture did not begin. {why}".strip())
-            yield
-        return Halt(
-            Outcome.INTERRUPTED, "The operator revoked the approval." + f" {FROZEN}" * (has_begun and not act.built_in)
-        )
+        halt = yield from _watch(situation, stage, consent, act, motion)
+        return halt
     finally:
         motion.release()
         if stage.limbs().activity in (Activity.PLAYING, Activity.FROZEN):
-            robot.hold()  # Nothing can walk until the operator has had the arms lowered.
+            situation.robot.hold()  # Nothing can walk until the operator has had the arms lowered.
+            if not act.built_in:
+                situation.journal("gesture_cut", {"ticket": act.ticket, "why": halt.why})
+
+
+def _watch(situation: Situation, stage: Stage, consent: Consent, act: Act, motion: Motion) -> Job[Halt]:
+    robot = situation.robot
+    start_by_ns, has_begun, cause = robot.now_ns() + START_PATIENCE_S * 1e9, False, None
+    while consent.holds:
+        halt, limbs, report = motion.poll(situation.unheard_s), stage.limbs(), robot.report()
+        if has_begun := limbs.ticket == act.ticket:
+            if limbs.activity is Activity.FREE:
+                return Halt(Outcome.INTERRUPTED, limbs.trouble) if limbs.trouble else ARRIVED
+            if report.faults or report.reason in _IN_THE_WAY:
+                cause = FAULTS[report.faults[0]].message if report.faults else _IN_THE_WAY[report.reason]
+            if limbs.activity is Activity.FROZEN or halt:
+                why = limbs.trouble or cause or (halt.why if halt else "Its permission to move lapsed.")
+                return Halt(Outcome.INTERRUPTED, why if act.built_in else f"{why} {FROZEN}")
+        elif report.reason in _IN_THE_WAY and robot.now_ns() > start_by_ns:
+            return Halt(Outcome.BLOCKED, _IN_THE_WAY[report.reason], report.reason.value)
+        elif halt or robot.now_ns() > start_by_ns:
+            why = " ".join(FAULTS[code].message for code in report.faults)
+            return halt or Halt(Outcome.INTERRUPTED, f"The gesture did not begin. {why}".strip())
+        yield
+    return Halt(
+        Outcome.INTERRUPTED, "The operator revoked the approval." + f" {FROZEN}" * (has_begun and not act.built_in)
+    )
 
 
 def _picture(checked: "Checked") -> Picture:
