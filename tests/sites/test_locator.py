@@ -19,6 +19,7 @@ from firmware_bridge.sim.faults import OdometryDrift
 from sim_shim.simulator import Simulator
 from sim_shim.worlds import load_world
 from tests.mission.rig import room
+from tests.sim.rig import clouds
 from tests.sites import laser_log
 from tests.sites.stroll import Stroll, building, solid
 
@@ -42,6 +43,16 @@ def test_a_g1_is_tracked_through_its_inverted_lidar():
     watch = site_drift.Watch(simulator)
     Guide(simulator, watch, maps_terrain=False).walk([(1.5, 0.5)])
     assert watch.worst_m < 0.1 and simulator.state().pose.distance_to(simulator.true_pose) > 0.2
+
+
+@pytest.mark.parametrize("every", [2, 3])
+def test_a_creeping_heading_is_disputed_though_the_map_began_among_lost_sweeps(every):
+    simulator, locator = Simulator(load_world("flat"), GO2), Locator(GO2)
+    at_rest = clouds(simulator, 1.5)[::every]
+    simulator.inject(OdometryDrift(yaw_deg_per_min=600))
+    for cloud in at_rest + clouds(simulator, 15):
+        locator.step(cloud, (1, 0))
+    assert locator.fix.disputed_ns
 
 
 def test_a_real_log_closes_its_loops(shared):

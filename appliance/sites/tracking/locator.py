@@ -17,7 +17,7 @@ from appliance.sites.tracking import fusion
 from appliance.sites.tracking.fix import Anchor, Chart, Fix, OdometryFrame
 from appliance.sites.tracking.keyframes import MOST_KEYFRAMES, KeyframeMap, Link, Points, inverse, placed
 from appliance.sites.tracking.loops import LoopCloser
-from appliance.sites.tracking.matching import FEWEST_POINTS, FIRM_M, Match, Surface, align, judge
+from appliance.sites.tracking.matching import FEWEST_POINTS, FIRM_M, Match, Surface, align, judge, mutual_overlap
 from appliance.sites.tracking.scans import Gatherer, Scan
 from appliance.sites.tracking.vicinity import seen_from, vicinity
 from appliance.sites.tracking.witness import Witness
@@ -182,7 +182,7 @@ class Locator:
         match = self._sceptic.weigh(guess, match, step, scan.pose.yaw)
         self._anchor = self._anchor._replace(offset=guess.compose(fusion.correction(guess, match, step)))
         self._step = Pose() if is_long_gap else start.relative(self.pose)
-        if is_same_frame and self._witness.disputes(scan, step, guess, match):
+        if is_same_frame and self._witness.disputes(scan, step, guess, self._as_evidence(source, match)):
             self._disputed_ns = scan.stamp_ns
 
         is_full = len(self.map) >= MOST_KEYFRAMES
@@ -196,6 +196,11 @@ class Locator:
             self._closer.close(self.map, self._anchor.keyframe)
         return None
 
+    def _as_evidence(self, source: Surface, match: Match) -> Match:
+        if fusion.fits(match) and len(self._surface()) < len(source):
+            return match._replace(overlap=mutual_overlap(source, self._surface(), match))
+        return match
+
     def _step_in_jump(self, leap: Pose) -> Pose | None:
         """Most likely the robot went on as it was going. Or odometry was behind, and has caught up."""
         source = Surface(self._scan.points)
@@ -206,8 +211,7 @@ class Locator:
             pose = self.pose.compose(step)
             target = Surface(seen_from(self.map, self._nearest(pose, math.hypot(*step.xy)), pose))
             match = align(source, target, Pose(), _WIDE_REACH_M)
-            # A map of one sparse scan covers little of the next, but all that it has is seen again.
-            if max(match.overlap, judge(target, source, inverse(match.pose)).overlap) > _CONVINCING_OVERLAP:
+            if mutual_overlap(source, target, match) > _CONVINCING_OVERLAP:
                 overlaps[step] = match.overlap - handicap
         return max(overlaps, key=overlaps.__getitem__, default=None)
 

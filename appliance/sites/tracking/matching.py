@@ -11,7 +11,7 @@ import numpy as np
 import small_gicp
 from numpy.typing import NDArray
 
-from appliance.sites.tracking.keyframes import Points, placed
+from appliance.sites.tracking.keyframes import Points, inverse, placed
 from appliance.sites.tracking.scans import CELL_M
 from firmware_bridge.geometry import Pose
 
@@ -84,6 +84,11 @@ def judge(source: Surface, target: Surface, pose: Pose) -> Match:
     supports_m = _width_m(ahead, strong), _width_m(abeam, weak)
     spreads_m = _spread_m(ahead @ strong), _spread_m(abeam @ weak)
     return Match(pose, float(fits.mean()), *supports_m, math.atan2(weak[1], weak[0]), spreads_m, max(supports_m))
+
+
+def mutual_overlap(source: Surface, target: Surface, match: Match) -> float:
+    """The greater of the two ways round. A map of one sparse scan covers little of the next, but is all seen again."""
+    return max(match.overlap, judge(target, source, inverse(match.pose)).overlap)
 
 
 def _polished(source: Surface, target: Surface, pose: Pose) -> Pose:

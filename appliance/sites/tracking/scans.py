@@ -18,6 +18,7 @@ from firmware_bridge.interfaces import Cloud
 CELL_M = 0.08
 RANGE_M = 15.0
 GATHERING_NS = 290_000_000
+_LONGEST_GATHERING_NS = 1_000_000_000
 RESTING_NS = 1_500_000_000  # Between scans, while odometry says that the robot stands still.
 _BAND_M = (0.1, 1.8)  # Above the floor.
 _COLUMN_M, _COLUMN_RETURNS = 0.12, 3
@@ -47,11 +48,17 @@ class Gatherer:
             self._returns, self._began_ns = [], cloud.stamp_ns
         stride = len(cloud.points) // _RETURNS_PER_SWEEP | 1  # Odd, since a LiDAR's lasers take turns.
         self._returns.append(in_band(cloud, self._body, stride))
-        if cloud.stamp_ns - self._began_ns < GATHERING_NS - 1e9 / self._body.lidar_rate_hz:
+        if not self._has_enough(cloud.stamp_ns - self._began_ns):
             return None
         self._last = Scan(cloud.stamp_ns, cloud.state.pose, uprights(np.concatenate(self._returns), cloud.state.pose))
         self._returns = []
         return self._last
+
+    def _has_enough(self, span_ns: int) -> bool:
+        """Lost sweeps are made up for: a thin keyframe would fit too little of later scans to be believed."""
+        sweep_ns = 1e9 / self._body.lidar_rate_hz
+        is_whole = min(span_ns + sweep_ns, len(self._returns) * sweep_ns) >= GATHERING_NS
+        return is_whole or span_ns >= _LONGEST_GATHERING_NS
 
     def _is_resting(self, cloud: Cloud) -> bool:
         if self._last is None or cloud.stamp_ns - self._last.stamp_ns >= RESTING_NS:
