@@ -13,7 +13,7 @@ from firmware_bridge.sonic.settings import SonicSettings
 from firmware_bridge.sonic.steering import Steering
 
 PATIENCE_NS = 2_000_000_000  # For one stop to get through. By then SONIC has gone idle by itself.
-HOLD_NS = 200_000_000  # After the last stop that got through.
+HOLD_NS = 300_000_000  # After a stop first goes out. That may be to a bystander, and SONIC dials within 200 ms.
 RESEND_NS = 20_000_000
 LOOK_S = 0.002
 
@@ -52,14 +52,16 @@ class SonicBrake:
 
     def _brake(self, link: Link) -> int:
         """Returns the last request that it has seen to."""
-        steering, sent_ns = Steering(), -PATIENCE_NS
+        steering, sent_ns, first_sent_ns = Steering(), -PATIENCE_NS, -PATIENCE_NS
         while True:
             asked_ns, now_ns = self._asked_ns, time.monotonic_ns()
-            if now_ns - asked_ns > (HOLD_NS if sent_ns > asked_ns else PATIENCE_NS):
+            if now_ns > (first_sent_ns + HOLD_NS if first_sent_ns > asked_ns else asked_ns + PATIENCE_NS):
                 return asked_ns
             link.attend(now_ns)
             heading = link.heading(now_ns)  # Without one, a halt would be a turn to wherever we guessed.
             if link.is_heard and heading is not None and now_ns - sent_ns >= RESEND_NS:
                 link.send(steering.halt(heading).frame())
                 sent_ns = now_ns
+                if first_sent_ns <= asked_ns:
+                    first_sent_ns = now_ns
             time.sleep(LOOK_S)

@@ -18,6 +18,7 @@ from firmware_bridge.sim.control import SimControl
 from firmware_bridge.sonic.brake import SonicBrake
 from tests.bridges.rig import private_network
 from tests.daemon.rig import Rig
+from tests.sim.rig import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -122,4 +123,4 @@ def test_a_brake_opened_for_one_stop_delivers_it_once_the_daemon_is_gone(rig):
     asked_ns = time.monotonic_ns()
     with closing(SonicBrake(RobotSettings(model="g1", bridge="sonic", interface="lo").sonic)) as brake:
         brake.stop()
-    assert rig.wire.first_halt_ns(asked_ns)
+    assert wait_for(lambda: rig.wire.first_halt_ns(asked_ns))
