@@ -11,6 +11,12 @@ from firmware_bridge.sim.control import SimControl
 from tests.daemon.rig import NAVD
 
 
+def set_level(wire, level):
+    """In place: a file that is empty for an instant is a broken wire, and rightly stops the robot."""
+    with wire.open("r+") as file:
+        file.write(level)
+
+
 class Person:
     def __init__(self, rig, wire):
         simulator = SimControl(rig.endpoint)
@@ -18,8 +24,8 @@ class Person:
         self.steps = []
         self._rig = rig
         self.acts = {
-            "press the wired": lambda: wire.write_text("1"),
-            "release the wired": lambda: wire.write_text("0"),
+            "press the wired": lambda: set_level(wire, "1"),
+            "release the wired": lambda: set_level(wire, "0"),
             "nudge a stick": lambda: simulator.inject(faults.Remote(turn_left=0.5, for_s=0.4)),
             "swing a sheet": lambda: simulator.inject(faults.Person(ahead_m=0.15)),
             "unplug the LiDAR": lambda: simulator.inject(faults.LidarSilent()),
