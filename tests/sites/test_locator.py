@@ -13,8 +13,9 @@ from appliance.sites.tracking.keyframes import KeyframeMap, Link
 from appliance.sites.tracking.locator import MISFIT, RESTARTED, Locator
 from appliance.sites.tracking.matching import Surface, judge
 from appliance.sites.tracking.relaxation import relax
+from appliance.sites.tracking.scans import Gatherer
 from firmware_bridge.bodies import G1, GO2
-from firmware_bridge.geometry import Pose
+from firmware_bridge.geometry import Pose, Twist
 from firmware_bridge.sim.faults import OdometryDrift
 from sim_shim.simulator import Simulator
 from sim_shim.worlds import load_world
@@ -53,6 +54,14 @@ def test_a_creeping_heading_is_disputed_though_the_map_began_among_lost_sweeps(e
     for cloud in at_rest + clouds(simulator, 15):
         locator.step(cloud, (1, 0))
     assert locator.fix.disputed_ns
+
+
+def test_lost_sweeps_stretch_only_the_first_scan():
+    """The witness spares two scans of each 5 s, so with fewer it would be blind."""
+    gatherer, turning = Gatherer(GO2), clouds(Simulator(room(), GO2, Pose()), 6, Twist(yaw_rate=0.5))
+    stamps_ns = [scan.stamp_ns for cloud in turning[::4] if (scan := gatherer.add(cloud))]
+    assert stamps_ns[0] - turning[0].stamp_ns >= 1e9
+    assert np.median(np.diff(stamps_ns)) < 0.6e9
 
 
 def test_a_real_log_closes_its_loops(shared):

@@ -55,10 +55,11 @@ class Gatherer:
         return self._last
 
     def _has_enough(self, span_ns: int) -> bool:
-        """Lost sweeps are made up for: a thin keyframe would fit too little of later scans to be believed."""
+        """The first scan may begin a map, so it makes up for lost sweeps. Later ones keep time, for the witness."""
         sweep_ns = 1e9 / self._body.lidar_rate_hz
-        is_whole = min(span_ns + sweep_ns, len(self._returns) * sweep_ns) >= GATHERING_NS
-        return is_whole or span_ns >= _LONGEST_GATHERING_NS
+        if self._last is None and len(self._returns) * sweep_ns < GATHERING_NS:
+            return span_ns >= _LONGEST_GATHERING_NS
+        return span_ns + sweep_ns >= GATHERING_NS
 
     def _is_resting(self, cloud: Cloud) -> bool:
         if self._last is None or cloud.stamp_ns - self._last.stamp_ns >= RESTING_NS:
