@@ -77,13 +77,16 @@ def test_explain_gives_each_stops_cause_timing_and_sequel(recording):
     assert estop["text"].endswith("The operator gave: clear.")
 
 
-def test_a_frozen_gesture_is_a_stop(tmp_path):
+def test_each_frozen_gesture_is_a_stop_of_its_own(tmp_path):
     recorder = new_recorder(tmp_path)
     path = recorder.open_mission(MISSION, START)
-    recorder.event("gesture_cut", START, {"ticket": 1, "why": "The operator revoked the approval."})
+    for ticket in (1, 2):
+        recorder.event("gesture", START + 2 * ticket * 10**9, {"ticket": ticket})
+        recorder.event("gesture_cut", START + (2 * ticket + 1) * 10**9, {"ticket": ticket, "why": "It was revoked."})
     recorder.close()
-    (stop,) = explain(path)["stops"]
-    assert stop["text"].startswith("The operator revoked the approval.")
+    stops = explain(path)["stops"]
+    assert [stop["resumed_after_s"] for stop in stops] == [1.0, None]
+    assert all(stop["text"].startswith("It was revoked. The arms were frozen.") for stop in stops)
 
 
 def test_the_report_shows_each_gap_and_markup_stays_text(recording):

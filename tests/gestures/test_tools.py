@@ -62,7 +62,9 @@ def test_a_gesture_waits_for_approval_freezes_when_it_is_revoked_and_is_no_obsta
         .any()
     )
     assert "revoked" in rig.result(call).status["why"]
-    assert [event["why"] for topic, event in rig.journal if topic == "gesture_cut"] == [rig.result(call).status["why"]]
+    assert [event["why"] for topic, event in rig.journal if topic == "gesture_cut"] == [
+        "The operator revoked the approval."
+    ]
     rig.call("observe_panorama")
     assert rig.move(0, 0.4)["outcome"] == "arrived" and rig.simulator.condition().joints == G1_STANDING
 

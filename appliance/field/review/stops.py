@@ -11,7 +11,7 @@ from appliance.recording.reader import Recorded
 from appliance.recording.sensors import decode_pose
 from firmware_bridge.geometry import Pose, Twist
 
-EVENTS = ("/tool_result", "/gesture_cut", "/fault", "/process_lost", "/halt", "/mode", "/operator")
+EVENTS = ("/tool_result", "/gesture", "/gesture_cut", "/fault", "/process_lost", "/halt", "/mode", "/operator")
 TOPICS = (entries.TICK, entries.POSE, *EVENTS)
 TICKS_KEPT = 200  # Events are written a little after the ticks of their time.
 SKIMMED_NS = 100_000_000  # Decoding ticks is most of the work, and a halted robot needs few of them.
@@ -72,8 +72,12 @@ class StopFinder:
                 self._note(message.content, at_ns)
             case "/tool_result" if "blocked_by" in (status := message.content.get("status", {})):
                 self._note(_event("blocked", status["why"]), at_ns)
+            case "/gesture" if stop:
+                stop.resumed_ns = at_ns
             case "/gesture_cut":
-                self._note(_event("gesture_cut", message.content["why"]), at_ns)
+                why = message.content["why"]
+                is_told = stop and any(cause["message"] == why for cause in stop.causes)
+                self._note(_event("gesture_cut", f"{'' if is_told else why} The arms were frozen.".lstrip()), at_ns)
             case "/process_lost":
                 self._note(_event("process_lost", "The {process} process {trouble}.".format(**message.content)), at_ns)
             case "/mode" if message.content["mode"] in ("armed", "disarmed") and not stop and self._was_moving(at_ns):

@@ -32,7 +32,7 @@ START_PATIENCE_S = 5.0
 SPARE_S = 30.0  # In a grant's budget, beyond the gesture itself. It covers the longest built-in one.
 
 FROZEN = "The arms were frozen where they were, until the operator lowered them."
-_ABANDONED = Halt(Outcome.INTERRUPTED, f"The gesture's call was withdrawn, or its mission ended. {FROZEN}")
+_ABANDONED = Halt(Outcome.INTERRUPTED, "The mission was corrected or ended.")
 _IN_THE_WAY = {
     Reason.OBSTACLE: "Something is within the gesture's reach.",
     Reason.DROP: "The floor drops away within the gesture's reach.",
@@ -122,7 +122,7 @@ def _perform(situation: Situation, stage: Stage, consent: Consent, act: Act, sec
         if stage.limbs().activity in (Activity.PLAYING, Activity.FROZEN):
             situation.robot.hold()  # Nothing can walk until the operator has had the arms lowered.
             if not act.built_in:
-                situation.journal("gesture_cut", {"ticket": act.ticket, "why": halt.why})
+                situation.journal("gesture_cut", {"ticket": act.ticket, "why": halt.why.removesuffix(f" {FROZEN}")})
 
 
 def _watch(situation: Situation, stage: Stage, consent: Consent, act: Act, motion: Motion) -> Job[Halt]:
