@@ -1,6 +1,7 @@
 """The locator: drift, corridors, people, loops, jumps and restarts."""
 
 import math
+from dataclasses import replace
 
 import msgpack
 import numpy as np
@@ -9,14 +10,14 @@ import pytest
 from appliance.evaluation.bench import site_drift
 from appliance.evaluation.bench.site_worlds import Guide
 from appliance.sites.tracking import feed
-from appliance.sites.tracking.keyframes import KeyframeMap, Link
+from appliance.sites.tracking.keyframes import KeyframeMap, Link, placed
 from appliance.sites.tracking.locator import MISFIT, RESTARTED, Locator
 from appliance.sites.tracking.matching import Surface, judge
 from appliance.sites.tracking.relaxation import relax
-from appliance.sites.tracking.scans import Gatherer
+from appliance.sites.tracking.scans import Gatherer, Scan
 from firmware_bridge.bodies import G1, GO2
 from firmware_bridge.geometry import Pose, Twist
-from firmware_bridge.sim.faults import OdometryDrift
+from firmware_bridge.sim.faults import OdometryDrift, OdometryJump
 from sim_shim.simulator import Simulator
 from sim_shim.worlds import load_world
 from tests.mission.rig import room
@@ -201,6 +202,30 @@ def test_a_map_of_one_sparse_scan_outlasts_a_jump():
     assert stroll.locator.map is atlas and stroll.miss_m(start, Pose()) < 0.05
 
 
+def one_side(sweeps, sign):
+    return [replace(sweep, points=sweep.points[sign * sweep.points[:, 1] > 0.3]) for sweep in sweeps]
+
+
+@pytest.mark.parametrize("sparse_s, is_kept", [(0.6, True), (3, False)])
+def test_a_jump_costs_the_map_only_if_several_scans_miss_it(sparse_s, is_kept):
+    simulator, locator = Simulator(load_world("flat"), GO2), Locator(GO2)
+    for cloud in one_side(clouds(simulator, 1), +1):
+        locator.step(cloud, (1, 0))
+    atlas = locator.map
+    simulator.inject(OdometryJump(ahead_m=60))
+    for cloud in one_side(clouds(simulator, sparse_s), -1) + clouds(simulator, 1):
+        locator.step(cloud, (1, 1))
+    assert locator.fix.odometry == (1, 1) and (locator.map is atlas) == is_kept
+
+
+def test_a_scan_that_fits_only_far_from_either_guess_does_not_keep_the_map():
+    stroll = Stroll(building((-3, 6), (-1, 1), solid((3, 3.4), (0.2, 1))))
+    atlas = stroll.locator.map
+    stroll.truth, stroll.odometry, stroll.frame = Pose(1.3), Pose(60), (1, 1)
+    stroll.step()
+    assert stroll.locator.map is not atlas
+
+
 def test_odometry_that_catches_up_in_a_jump_is_believed():
     stroll = Stroll(office())
     stroll.walk((10, 0), (10, 6))
@@ -275,6 +300,15 @@ def test_a_successor_carries_on_from_a_checkpoint_though_the_robot_walked_on():
     stroll.locator.resume(KeyframeMap.from_bytes(atlas), chart)
     stroll.walk((10, 0), (10, 3))
     assert stroll.miss_m(start, Pose()) < 0.1 and not stroll.fix.disputed_ns
+
+
+def test_a_successor_does_not_redraw_a_new_keyframe_from_a_smeared_scan():
+    stroll, successor = Stroll(office()), Locator(GO2)
+    drawn = stroll.locator.map.to_bytes()
+    successor.resume(KeyframeMap.from_bytes(drawn), stroll.locator.chart())
+    smeared = np.concatenate([stroll.seen(), placed(stroll.seen(), Pose(yaw=0.12))])
+    successor.see(Scan(stroll.now_ns + 10**9, Pose(), smeared), stroll.frame)
+    assert successor.map.to_bytes() == drawn
 
 
 def test_relaxation_recovers_the_poses_that_its_links_were_measured_from():

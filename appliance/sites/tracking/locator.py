@@ -39,6 +39,7 @@ _LONG_GAP_NS = 5_000_000_000
 _LOST_AFTER_NS = 6_000_000_000
 _UNBROKEN_M, _UNBROKEN_TURN = 0.4, 0.3  # A new frame with no greater step is control's restart, not odometry's.
 _SETTLING_NS = 150_000_000  # The sweep in which odometry jumped is smeared.
+_SCANS_AFTER_JUMP = 3
 
 
 class Keeper(Protocol):
@@ -61,6 +62,7 @@ class Locator:
         self._frame: OdometryFrame | None = None
         self._settled_ns = self._disputed_ns = self._joins = 0
         self._scan = Scan(0, Pose(), np.empty((0, 2)))
+        self._undecided: list[Scan] = []  # Since a jump. Each includes those before it.
         self._step = Pose()
         self._sceptic, self._witness = fusion.Sceptic(), Witness()
         self._charted = 0  # The revision of `_poses`, a copy that charts share and that never changes.
@@ -88,8 +90,10 @@ class Locator:
             self._keeper.sense(cloud, grid)
         if frame != self._frame:
             self._settled_ns = cloud.stamp_ns + _SETTLING_NS if self._frame else 0
-            self._frame, self._gatherer = frame, Gatherer(self.body)
+            self._frame, self._gatherer, self._undecided = frame, Gatherer(self.body), []
         scan = self._gatherer.add(cloud) if cloud.stamp_ns >= self._settled_ns else None
+        if scan and self.fix and frame != self.fix.odometry:
+            scan = self._decisive(scan)
         return self.see(scan, frame) if scan else None
 
     def see(self, scan: Scan, frame: OdometryFrame) -> Fix:
@@ -140,7 +144,7 @@ class Locator:
 
     def remount(self) -> None:
         """The LiDAR's mount has proved wrong. So is a map of its own, and the last scan must not begin the next."""
-        self._gatherer, self._witness = Gatherer(self.body), Witness()
+        self._gatherer, self._witness, self._undecided = Gatherer(self.body), Witness(), []
         if not self.site:
             self.fix = None
 
@@ -150,6 +154,7 @@ class Locator:
         self._adopt(atlas, Anchor(fix.keyframe, atlas.poses[fix.keyframe].relative(fix.pose)))
         self.fix, self.site, self._disputed_ns, self._joins = fix, fix.site, fix.disputed_ns, fix.joins
         self.doubt = "" if fix.site else fix.doubt
+        self._drawn_ns = dict.fromkeys(atlas.poses, fix.stamp_ns)  # Or one smeared scan could redraw a new keyframe.
         self._scan = Scan(fix.stamp_ns, fix.to_odometry(fix.pose), np.empty((0, 2)))
 
     def _adopt(self, atlas: KeyframeMap, anchor: Anchor) -> None:
@@ -170,7 +175,7 @@ class Locator:
         scan = self._scan
         step, is_long_gap = before.pose.relative(scan.pose), scan.stamp_ns - before.stamp_ns > _LONG_GAP_NS
         if not is_same_frame and (math.hypot(*step.xy) > _UNBROKEN_M or abs(step.yaw) > _UNBROKEN_TURN or is_long_gap):
-            if is_long_gap or (true_step := self._step_in_jump(step)) is None:
+            if is_long_gap or (true_step := self._step_in_jump(scan, step)) is None:
                 return self.leave(RESTARTED)
             step = true_step
         start, walked_m, last = self.pose, math.hypot(*step.xy), self._anchor.keyframe
@@ -201,17 +206,31 @@ class Locator:
             return match._replace(overlap=mutual_overlap(source, self._surface(), match))
         return match
 
-    def _step_in_jump(self, leap: Pose) -> Pose | None:
+    def _decisive(self, scan: Scan) -> Scan | None:
+        """A Go2's scan can miss half of what the last one showed, so one alone does not cost the robot its map."""
+        if self._undecided:
+            self._step = self._step.compose(self._undecided[-1].pose.relative(scan.pose))
+            scan = scan.including(self._undecided[-1])
+        self._undecided.append(scan)
+        is_last = len(self._undecided) == _SCANS_AFTER_JUMP or scan.stamp_ns - self._scan.stamp_ns > _LONG_GAP_NS
+        if is_last or self._step_in_jump(scan, self._scan.pose.relative(scan.pose)) is not None:
+            return scan
+        self._gatherer = Gatherer(self.body)  # The old one would rest first.
+        return None
+
+    def _step_in_jump(self, scan: Scan, leap: Pose) -> Pose | None:
         """Most likely the robot went on as it was going. Or odometry was behind, and has caught up."""
-        source = Surface(self._scan.points)
+        source = Surface(scan.points)
         if min(len(source), len(self._surface())) < FEWEST_POINTS:
             return self._step
-        overlaps = {}
+        # Several scans together cover more of any map, the wrong one too.
+        overlaps, least = {}, _GOOD_OVERLAP if len(self._undecided) > 1 else _CONVINCING_OVERLAP
         for step, handicap in ((leap, _CLEARLY_BETTER), (self._step, 0.0)):  # The walls alongside fit both.
             pose = self.pose.compose(step)
             target = Surface(seen_from(self.map, self._nearest(pose, math.hypot(*step.xy)), pose))
             match = align(source, target, Pose(), _WIDE_REACH_M)
-            if mutual_overlap(source, target, match) > _CONVINCING_OVERLAP:
+            has_slid = math.hypot(*match.pose.xy) > _WIDE_REACH_M  # Far enough along, any wall fits another.
+            if not has_slid and mutual_overlap(source, target, match) > least:
                 overlaps[step] = match.overlap - handicap
         return max(overlaps, key=overlaps.__getitem__, default=None)
 

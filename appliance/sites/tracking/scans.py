@@ -32,6 +32,10 @@ class Scan(NamedTuple):
     pose: Pose  # Odometry.
     points: Points  # In the body's frame.
 
+    def including(self, earlier: "Scan") -> "Scan":
+        carried = placed(earlier.points, self.pose.relative(earlier.pose))
+        return self._replace(points=np.concatenate([carried, self.points]))
+
 
 class Gatherer:
     def __init__(self, body: Body) -> None:
