@@ -55,8 +55,9 @@ def see_through(client: Client, updates: Iterator[Mission]) -> dict[str, Any]:
 
 
 def describe_result(result: Document, *more: tuple[str, object]) -> str:
-    steps, said = result["policy_steps"], answer["text"] if (answer := result.get("answer")) else ""
-    policy = result["policy"] and f"{result['policy']}; {f'it took {steps} steps' if steps else 'it was not used'}"
+    count, said = result["policy_steps"], answer["text"] if (answer := result.get("answer")) else ""
+    use = f"{count} of its predictions were followed" if count else "it was not used"
+    policy = result["policy"] and f"{result['policy']}; {use}"
     return table(
         [
             ("Outcome", f"{result['outcome']}. {result['reason']}"),

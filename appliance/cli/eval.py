@@ -126,7 +126,10 @@ def compare(first: Path, second: Path, as_json: bool) -> None:
         figure = FIGURES_OF[found["task"]].get(key) or Figure(comparison.COST_TITLES[key], is_fraction=False)
         means = figure.shown(pair["first"]), figure.shown(pair["second"])
         rows.append((figure.title, *means, figure.shown(pair["difference"], "+"), figure.span(pair["interval"], "+")))
-    lines = [f"{key}: {one!r}, then {other!r}" for key, (one, other) in found["settings"].items()]
+    lines = [
+        f"{key}: " + ", then ".join("unset" if value is None else repr(value) for value in values)
+        for key, values in found["settings"].items()
+    ]
     lines += ["", *_table(rows), ""]
     lines.append(
         f"Of {found['episodes']} episodes, {len(found['only_first_succeeded'])} succeeded only in the first and "
