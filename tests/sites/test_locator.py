@@ -218,6 +218,31 @@ def test_a_jump_costs_the_map_only_if_several_scans_miss_it(sparse_s, is_kept):
     assert locator.fix.odometry == (1, 1) and (locator.map is atlas) == is_kept
 
 
+def test_a_robot_that_turns_while_a_jump_is_undecided_keeps_its_heading():
+    simulator, locator = Simulator(load_world("flat"), GO2), Locator(GO2)
+    for cloud in one_side(clouds(simulator, 1), +1):
+        locator.step(cloud, (1, 0))
+    atlas = locator.map
+    simulator.inject(OdometryJump(ahead_m=60))
+    sparse = one_side(clouds(simulator, 0.5), -1)
+    clouds(simulator, 1, Twist(yaw_rate=0.8))
+    turned = clouds(simulator, 1)
+    for cloud in sparse + turned:
+        locator.step(cloud, (1, 1))
+    heading = turned[-1].state.pose.yaw
+    assert locator.map is atlas and heading > 0.5
+    assert locator.fix.to_map(turned[-1].state.pose).yaw == pytest.approx(heading, abs=0.05)
+
+
+def test_controls_restart_waits_for_no_second_scan():
+    simulator, locator = Simulator(load_world("flat"), GO2), Locator(GO2)
+    for cloud in one_side(clouds(simulator, 1), +1):
+        locator.step(cloud, (1, 0))
+    for cloud in one_side(clouds(simulator, 0.6), -1):
+        locator.step(cloud, (2, 0))
+    assert locator.fix.odometry == (2, 0)
+
+
 def test_a_scan_that_fits_only_far_from_either_guess_does_not_keep_the_map():
     stroll = Stroll(building((-3, 6), (-1, 1), solid((3, 3.4), (0.2, 1))))
     atlas = stroll.locator.map

@@ -102,6 +102,9 @@ class Locator:
             self._begin(scan.pose)
         else:
             self._follow(before, is_same_frame=frame == self.fix.odometry)
+        if len(self._undecided) > 1:  # That step was of several scans, and the jump has stopped the robot since.
+            self._step = Pose()
+        self._undecided = []
         if self._keeper:
             self._keeper.attend(self, scan.stamp_ns)
         if self._charted != self.map.revision:
@@ -154,7 +157,8 @@ class Locator:
         self._adopt(atlas, Anchor(fix.keyframe, atlas.poses[fix.keyframe].relative(fix.pose)))
         self.fix, self.site, self._disputed_ns, self._joins = fix, fix.site, fix.disputed_ns, fix.joins
         self.doubt = "" if fix.site else fix.doubt
-        self._drawn_ns = dict.fromkeys(atlas.poses, fix.stamp_ns)  # Or one smeared scan could redraw a new keyframe.
+        if not fix.site:  # Its keyframes are new, and one smeared scan must not redraw them.
+            self._drawn_ns.update(dict.fromkeys(atlas.poses, fix.stamp_ns))
         self._scan = Scan(fix.stamp_ns, fix.to_odometry(fix.pose), np.empty((0, 2)))
 
     def _adopt(self, atlas: KeyframeMap, anchor: Anchor) -> None:
@@ -174,7 +178,7 @@ class Locator:
     def _follow(self, before: Scan, is_same_frame: bool) -> None:
         scan = self._scan
         step, is_long_gap = before.pose.relative(scan.pose), scan.stamp_ns - before.stamp_ns > _LONG_GAP_NS
-        if not is_same_frame and (math.hypot(*step.xy) > _UNBROKEN_M or abs(step.yaw) > _UNBROKEN_TURN or is_long_gap):
+        if not is_same_frame and (_is_broken(step) or is_long_gap):
             if is_long_gap or (true_step := self._step_in_jump(scan, step)) is None:
                 return self.leave(RESTARTED)
             step = true_step
@@ -213,7 +217,8 @@ class Locator:
             scan = scan.including(self._undecided[-1])
         self._undecided.append(scan)
         is_last = len(self._undecided) == _SCANS_AFTER_JUMP or scan.stamp_ns - self._scan.stamp_ns > _LONG_GAP_NS
-        if is_last or self._step_in_jump(scan, self._scan.pose.relative(scan.pose)) is not None:
+        leap = self._scan.pose.relative(scan.pose)
+        if is_last or not _is_broken(leap) or self._step_in_jump(scan, leap) is not None:
             return scan
         self._gatherer = Gatherer(self.body)  # The old one would rest first.
         return None
@@ -224,15 +229,15 @@ class Locator:
         if min(len(source), len(self._surface())) < FEWEST_POINTS:
             return self._step
         # Several scans together cover more of any map, the wrong one too.
-        overlaps, least = {}, _GOOD_OVERLAP if len(self._undecided) > 1 else _CONVINCING_OVERLAP
+        fits, least = [], _GOOD_OVERLAP if len(self._undecided) > 1 else _CONVINCING_OVERLAP
         for step, handicap in ((leap, _CLEARLY_BETTER), (self._step, 0.0)):  # The walls alongside fit both.
             pose = self.pose.compose(step)
             target = Surface(seen_from(self.map, self._nearest(pose, math.hypot(*step.xy)), pose))
             match = align(source, target, Pose(), _WIDE_REACH_M)
-            has_slid = math.hypot(*match.pose.xy) > _WIDE_REACH_M  # Far enough along, any wall fits another.
-            if not has_slid and mutual_overlap(source, target, match) > least:
-                overlaps[step] = match.overlap - handicap
-        return max(overlaps, key=overlaps.__getitem__, default=None)
+            if mutual_overlap(source, target, match) > least:
+                has_slid = math.hypot(*match.pose.xy) > _WIDE_REACH_M  # Far enough along, any wall fits another.
+                fits.append((match.overlap - handicap, None if has_slid else step))
+        return max(fits, key=lambda fit: fit[0])[1] if fits else None
 
     def _nearest(self, pose: Pose, walked_m: float) -> int:
         reachable = self.map.around(self.keyframe, 3 * SPACING_M + 2 * walked_m)
@@ -291,3 +296,7 @@ class Locator:
         """A counter would start again with the process, and give an old anchor a new meaning."""
         seed = repr((self._scan.stamp_ns, self._scan.pose, self._anchor.keyframe)).encode()
         return int.from_bytes(hashlib.blake2s(seed + self._scan.points.tobytes(), digest_size=6).digest())
+
+
+def _is_broken(step: Pose) -> bool:
+    return math.hypot(*step.xy) > _UNBROKEN_M or abs(step.yaw) > _UNBROKEN_TURN
