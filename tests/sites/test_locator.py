@@ -234,6 +234,21 @@ def test_a_robot_that_turns_while_a_jump_is_undecided_keeps_its_heading():
     assert locator.fix.to_map(turned[-1].state.pose).yaw == pytest.approx(heading, abs=0.05)
 
 
+def test_a_second_jump_while_the_first_is_undecided_is_not_taken_for_a_walk():
+    simulator, locator = Simulator(load_world("flat"), GO2), Locator(GO2)
+    for cloud in one_side(clouds(simulator, 1), +1):
+        locator.step(cloud, (1, 0))
+    atlas, stood = locator.map, locator.pose
+    simulator.inject(OdometryJump(ahead_m=60))
+    for cloud in one_side(clouds(simulator, 0.6), -1):
+        locator.step(cloud, (1, 1))
+    assert locator.fix.odometry == (1, 0)
+    simulator.inject(OdometryJump(ahead_m=30))
+    for cloud in clouds(simulator, 2):
+        locator.step(cloud, (1, 2))
+    assert locator.fix.odometry == (1, 2) and locator.map is atlas and locator.pose.distance_to(stood) < 0.1
+
+
 def test_controls_restart_waits_for_no_second_scan():
     simulator, locator = Simulator(load_world("flat"), GO2), Locator(GO2)
     for cloud in one_side(clouds(simulator, 1), +1):
