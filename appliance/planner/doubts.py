@@ -14,10 +14,15 @@ _FORBIDS = (
     r"(?:don'?t|do not|never(?:mind)?|(?:you )?(?:(?:must|should|may|can) ?n[o']t|can'?t)|avoid"
     r"|(?:stay|keep) (?:away|out))\b"
 )
-_NEGATION = r"(?:don'?t|do not|never|(?:must|should|may|can) ?n[o']t|can'?t|no (?:circumstances?|account|point))"
-# It may reach past an aside, as in "never, ever, go down", or past an "and", as in "don't turn and go down".
+_NEGATION = (
+    r"(?:don'?t|do not|never|(?:must|should|may|can) ?n[o']t|can'?t|no (?:circumstances?|account|point)"
+    r"|forbid(?:den)?|prohibited|(?:not|\w+n't) (?:allowed|permitted|safe)|(?:dangerous|unsafe)(?= to| for))"
+)
+# It may reach past an aside, as in "never, ever, go down", past an "and", as in "don't turn and go down", or to the end
+# of a list.
 _OPEN_NEGATION = re.compile(
-    rf"[^.,;:!?]*\b{_NEGATION}(?: ever)?(?: ?[,:(\u2013\u2014]| -)|(?:\w+ )?{_NEGATION} [^.,;:!?]* and "
+    rf"[^.,;:!?]*?\b{_NEGATION}(?:(?: ever)?(?: ?[,:(\u2013\u2014]| -)| [^.,;:!?]* and | [^.;:!?]*,[^.;:!?,]* n?or )"
+    r"|[^.;:!?]*\b(?:except|(?:any|every)(?:where| \w+) (?:but|other than|apart from))\b"
 )
 _ON_THE_WAY = r".*\b(?:on (?:your|the) way|while \w+ing|as you \w+) to\b"
 _WAITS = f"(?:{'|'.join(STOP_WORDS)}|wait|stay|remain|stand|hold|hang|pause|cancel|abort|no|whoa|sit|lie)"
@@ -34,17 +39,31 @@ _TAKEN_BACK = re.compile(
     r"|but (?:don'?t|do not) (?:go|move)(?: yet)?"
     r"|(?:no|actually)\W+(?:wait|stop|no|(?:don'?t|do not) (?:go|move)|stay(?: here| put)?))\W*$"
 )
-_A_WHILE = rf"(?:\d+|an?|a few|half an|{'|'.join(NUMBER_WORDS)}) (?:s|sec(?:ond)?s?|min(?:ute)?s?|hours?|while)\b"
+_NUMBER = rf"(?:\d[\d.,]*+|{'|'.join(NUMBER_WORDS)})"
+_A_WHILE = (
+    rf"(?:(?:{_NUMBER}|an?|about|another|and|few|couple|of|half|quarter) ?){{1,6}}"
+    r"(?:(?<![a-z])[sh]|sec(?:ond)?s?|min(?:ute)?s?|h(?:ou)?rs?|days?|while|moment|bit)\b"
+)
+_AN_HOUR = (
+    rf"(?:(?:half|quarter) past |quarter to )?{_NUMBER}(?: {_NUMBER})?"
+    r"(?:[:h]\d\d| ?[ap]\.?m| ?h| o'?clock| sharp|(?=\W*$))"
+)
+_AN_OCCASION = r"(?:noon|midnight|breakfast|lunch|dinner|work|closing(?: time)?|meeting|break|shift|class|party)"
 _LATER = re.compile(
-    rf"\b(?:tomorrow|tonight|(?<!will )later|not (?:right |just )?(?:now|yet)|(?:in|after) {_A_WHILE}"
-    rf"|(?:at|after) (?:noon|midnight|lunch|dinner)\b(?! \w)|at \d\d?(?::\d\d| ?[ap]m| o'clock|(?=\W*$))"
-    r"|(?:on|next) (?:mon|tues|wednes|thurs|fri|satur|sun)day|this (?:morning|afternoon|evening))\b"
+    rf"\b(?:tomorrow|tonight|(?<!will )later|not (?:right |just )?(?:now|yet)|(?:in(?! a bit \w)|after) {_A_WHILE}"
+    rf"|(?:at|after|after the) {_AN_OCCASION}\b(?! \w)|(?:at|after) {_AN_HOUR}"
+    rf"|by {_NUMBER} ?[ap]\.?m|every (?:{_A_WHILE}|hour|day|morning|night)"
+    r"|next week|(?:on|at|for) (?:my|our) (?:signal|command|mark|word)"
+    r"|(?:on|next) (?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:this|in the) (?:morning|afternoon|evening)(?! room))\b"
     rf"|^wait (?:for )?{_A_WHILE}"
 )
-_CONDITION = re.compile(r"\b(?:if|unless|provided|in case|as long as|when (?:the|it|you hear))\b")
-_CONDITION_ADDED = re.compile(
-    r"(?:only )?(?:if (?!you (?!hear))|unless|provided|as long as|when (?:the|it|you hear)\b)"
+# "When you reach the sofa" and "once past the sofa" are on the way.
+_AN_EVENT = r"(?:when(?:ever)?|once|as soon as) (?:the|it|i|we|s?he|they|my|there|(?:some|every)(?:one|body)|you hear)"
+_CONDITION = re.compile(
+    rf"\b(?:if|unless|provided|in case|as long as|{_AN_EVENT}|after (?:i|we|he|she|they))\b"
+    r"|^(?:first )?(?:wait|stay|stand|hold on)(?: here| still)? (?:for|until|till)\b"
 )
+_CONDITION_ADDED = re.compile(rf"(?:only )?(?:if (?!you (?!hear))|unless|provided|as long as|{_AN_EVENT}\b)")
 _AWAITS_A_WORD = re.compile(r"\b(?:when|until|once) (?:i|we) (?:say|tell)\b")
 # "Go back to the sofa" and "go back up the stairs" are walked forwards.
 _STEPPING_BACK = re.compile(

@@ -29,9 +29,13 @@ _LEADS_SOMEWHERE_IN = {
 }
 _LEADS_SOMEWHERE = re.compile("|".join(_LEADS_SOMEWHERE_IN.values()))
 _FORBIDS_OR_DEFERS = re.compile(
-    r"\b(?:nicht|nie|niemals|kein\w*|später|morgen|ne|pas|jamais|demain|nunca|mañana|não|non|не|нельзя|завтра|لا)\b"
+    r"\b(?:nicht|nie|niemals|kein\w*|später|morgen|uhr|ne|pas|jamais|demain|nunca|mañana|não|non|не|нельзя|завтра|لا)\b"
     r"|\bno\b(?! (?:corredor|quarto|fim|final)\b)"  # In Portuguese it is "in the".
     r"|不|别|勿|禁止|明天|吗|ないで|いけ|だめ|ダメ|지 ?마|안 ?[돼됩]|मत | न |नहीं|వద్దు|[?؟]"
+)
+_SETS_A_CONDITION = re.compile(
+    r"\b(?:wenn|falls|sobald|nachdem|si|quand|lorsque|dès qu\w*|cuando|quando|если|когда|якщо|коли|إذا|عندما)\b"
+    r"|如果|的时候|たら|अगर "
 )
 _BACKWARDS = re.compile(r"rückwärts|reculons|en arrière|atrás|de ré\b|indietro|задом|倒退|后退|倒着|後ろ向き|後退|후진")
 _HINDI_OR_TELUGU = re.compile(r"(?=\w)[\u0900-\u097f\u0c00-\u0c7f]")
@@ -44,4 +48,5 @@ def is_foreign_route(text: str) -> bool:
     opening = re.split(r"[.,।]", text)[0]
     if len(_HINDI_OR_TELUGU.findall(text)) >= _LETTERS_OF_A_LONG_ROUTE and not names_a_stop(opening):
         return not _FORBIDS_OR_DEFERS.search(opening)
-    return bool(_LEADS_SOMEWHERE.search(text)) and not (_FORBIDS_OR_DEFERS.search(text) or _BACKWARDS.search(text))
+    is_in_doubt = any(words.search(text) for words in (_FORBIDS_OR_DEFERS, _SETS_A_CONDITION, _BACKWARDS))
+    return bool(_LEADS_SOMEWHERE.search(text)) and not is_in_doubt

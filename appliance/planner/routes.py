@@ -15,12 +15,12 @@ _FILLER = re.compile(
 )
 _LEAD = re.compile(
     r"(?:(?:instead|first|next|rather|so|hi|hello|yes|alright|\w+ly|let'?s|try to|from t?here"
-    r"|go(?= find| look| search)"
+    r"|go(?= find| look| search)|(?:what|all) you (?:want|need|have) to do is(?: to)?"
     r"|(?:i|we)(?: want| need|'d like| would like) you to"
     r"|you(?:'ll| will| should| can| must| need to| have to| are going to)) )*"
 )
 _QUESTION = re.compile(
-    r"(?:wh(?:at|ere|o|y|ich)|how|is|are|was|were|did|does|(?:do|have) you|(?:should|shall|can) i)\b"
+    r"(?:wh(?:at(?! you )|ere|o|y|ich)|how|is|are|was|were|did|does|(?:do|have) you|(?:should|shall|can) i)\b"
 )
 
 _TOWARDS = "to|into|onto|towards?|through|thru|past|passed|across|along(?:side)?|up|down|a?round|out|over"
@@ -33,7 +33,7 @@ _GOES = (
     r"|(?:keep|start) (?:going|walking|moving|heading)|start(?= (?:up|down) the (?:stair|steps|hall))|pop(?= out| in)"
     r"|(?:don'?t|do not) stop(?= until| till)|avoid(?=.* on (?:your|the) way to)"
     rf"|(?:get|(?:take|bring|lead|guide) (?:me|us|this))(?= (?:back |closer? )?(?:{_TOWARDS})\b)|make your way"
-    r"|(?:make|take|hang) (?:an?|the|your|another)(?: \w+)? (?:left|right|u turn)"
+    r"|(?:make|take|hang) (?:an?|the|your|another)(?: \w+)? (?:left|right|u turn)|take a (?:walk|stroll)"
 )
 _SEEKS = (
     "find(?! out)|locate|(?:look|search|head) for|search|explore|enter|exit|pass|cross|climb|ascend|descend"
@@ -46,7 +46,9 @@ _ORDER = re.compile(rf"\b(?:(?P<takes_an_object>{_SEEKS}|{_TAKES_A_WAY})|{_GOES}
 # A verb that comes after one of these in its clause is forbidden, or is the speaker's own.
 _VOIDS_AN_ORDER = re.compile(r"\b(?:no|not|never|cannot|i(?:'m|'ll| am| will))\b|n't\b")
 _PREPOSITION = re.compile(rf"\b(?:{_TOWARDS}|{_AT})\b")
-_WITH_NO_VERB = re.compile(rf"(?:(?:back|straight(?: ahead)?|left|right) )?(?:(?:{_TOWARDS}|of) )+(?:{_ARTICLE})\b")
+_WITH_NO_VERB = re.compile(
+    rf"(?:(?:(?:back|straight(?: ahead)?|left|right) )?(?:(?:{_TOWARDS}|of) )+|(?:left|right) at )(?:{_ARTICLE})\b"
+)
 _SETS_THE_SCENE = re.compile(rf"(?:{_AT}|with|once|when|facing)\b")
 _SIGHTING = re.compile(
     rf"^(?:{_AT}|with|facing)\b|\byou(?:'ll| will| should)? (?:see|reach|pass|get to|come to|are)\b"
@@ -81,7 +83,6 @@ _NO_LANDMARK = re.compile(
     r"|km|miles?|radians?|times|twice|standstill|while|something|anything|somewhere|anywhere"
     r"|rear|total|axis|opposite|navd"
 )
-_WORDS_OF_A_STORY = 15
 _WORDS_UP_TO_A_NAME = 12
 
 
@@ -102,7 +103,7 @@ def is_route(text: str, unread: str) -> bool:
     clauses = clauses_of(unread)
     if not clauses or _QUESTION.match(clauses[0]):
         return False
-    if any(map(_leads_somewhere, clauses)) or _is_told_as_a_story(unread):
+    if any(map(_leads_somewhere, clauses)):
         return True
     if any(map(is_order, clauses_of(text))) and any(_names_a_landmark(clause, _SIGHTING) for clause in clauses):
         return True
@@ -115,14 +116,10 @@ def is_route(text: str, unread: str) -> bool:
 
 def _order(clause: str) -> re.Match[str] | None:
     if _SETS_THE_SCENE.match(clause):  # "At the sofa turn left" has no comma.
-        return _order_within(clause)
+        order = _ORDER.search(clause)
+        return None if order and _VOIDS_AN_ORDER.search(clause, endpos=order.start()) else order
     lead = _LEAD.match(clause)
     return _ORDER.match(clause, lead.end() if lead else 0)
-
-
-def _order_within(clause: str) -> re.Match[str] | None:
-    order = _ORDER.search(clause)
-    return None if order and _VOIDS_AN_ORDER.search(clause, endpos=order.start()) else order
 
 
 def _leads_somewhere(clause: str) -> bool:
@@ -132,16 +129,6 @@ def _leads_somewhere(clause: str) -> bool:
     if _SEEN_WITH_NO_NAME.search(clause) and not MEASURE.search(rest[:12]):
         return True
     return (bool(order["takes_an_object"]) and _opens_with_a_landmark(rest)) or _names_a_landmark(rest, _PREPOSITION)
-
-
-def _is_told_as_a_story(text: str) -> bool:
-    """A long route may hold no plain order, as in "what you want to do is walk past the sofa"."""
-    clauses = clauses_of(text)
-    for index, clause in enumerate(clauses):
-        if order := _order_within(clause):
-            rest = " ".join([clause[order.end() :], *clauses[index + 1 :]])
-            return len(text.split()) >= _WORDS_OF_A_STORY and _names_a_landmark(rest, _PREPOSITION)
-    return False
 
 
 def _names_a_landmark(clause: str, after: re.Pattern[str]) -> bool:

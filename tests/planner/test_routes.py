@@ -33,6 +33,12 @@ NO_ROUTES = {
         | I don't want you to go to the kitchen because the floor has just been mopped
         | please remember that you are not allowed to go into the kitchen while the chef is working
         | I am going to walk to the shop to get some milk so you can stay where you are
+        | don't enter the lab, go down the stairs, or leave the building | go anywhere except to the lab
+        | you are not allowed, under any circumstances, to go down the stairs at the end of the hall
+        | the robot is forbidden to go down the stairs at the end of the long hall | go everywhere but into the lab
+        | it would be very foolish for you to go down the stairs at the end of the hall
+        | it is forbidden to open the door and go down the stairs
+        | yesterday my colleague had to walk all the way to the kitchen at the end of the hall
         | 禁止进入厨房 | 请勿进入厨房 | geh niemals in die Küche | geh auf keinen Fall in die Küche
         | n'entre jamais dans la cuisine | キッチンに行ってはだめ | 주방에 가면 안 돼 | रसोई में न जाएं
         | no vaya a la cocina | Стой на месте и никуда не ходи, пока я не вернусь и не скажу тебе, что делать дальше""",
@@ -43,7 +49,14 @@ NO_ROUTES = {
         | go to the kitchen. actually don't move | go to the kitchen, no don't go | go to the kitchen, cancel
         | go to the kitchen, if the door is open | go to the kitchen, when I say so | go to the kitchen but do not move
         | go to the kitchen, unless the floor is wet | go to the kitchen, but only if the door is open
-        | go to the kitchen, actually stay here""",
+        | wait for my signal, then go down the stairs | wait until the door opens, then go to the kitchen
+        | go to the lab when I call you | go to the lab once the floor is dry | go to the lab as soon as the door opens
+        | go to the lab after the meeting | go to the lab after we leave | go to the lab on my signal
+        | go to the lab at 5 p.m. | go to the lab at five | go to the lab at half past five | go to the lab at 17.30
+        | go to the lab in 10min | go to the lab in 1.5 hours | go to the lab in twenty five minutes
+        | go to the lab in a couple of minutes | go to the lab in the morning | Geh in die Küche, wenn die Tür offen ist
+        | go to the lab at 17h30 | go to the lab by 5 pm | go to the lab every hour | Geh um 17 Uhr in die Küche
+        | va dans la cuisine quand je sonne | go to the kitchen, actually stay here""",
     "steps back": """
         take a step back | take two steps back | two steps backwards | go back one step | move back | back away
         | stand back | get back | reverse 2 m away from the wall | walk 2 meters backward from the door
@@ -76,6 +89,8 @@ ROUTES = """
     | never mind, go to the kitchen | don't turn left, go to the kitchen | avoid the rug and go to the kitchen
     | go down the hall, when the hall ends turn left | go down the never-ending hall
     | आपके सामने एक बड़ा सफ़ेद दरवाज़ा है, उससे बाहर निकलकर बाएँ मुड़ें, फिर लकड़ी की मेज़ के बगल से निकलकर सामने वाले बड़े सोफ़े के आगे रुक जाइए
+    | what you want to do is walk past the sofa | take a walk up the stairs | go to the meeting | stop in a bit of shade
+    | once you pass the sofa, go to the door | walk to the door and wait for me | turn left after the meeting room
     | 去前台 | 走到前门 | 去一楼 | ドアの前に行って | vá até a mesa no corredor"""
 
 
@@ -114,7 +129,12 @@ def test_no_instruction_of_a_suite_is_refused(draw, count):
 
 @pytest.mark.timeout(60)  # A pattern that backtracks would never end.
 @pytest.mark.parametrize(
-    "piece", ["go to ", "stop, ", "slowly ", "at ", "geh ", "1", "a", "take ", "no ", "don't ", "never, "]
+    "piece", ["go to ", "stop, ", "slowly ", "at ", "geh ", "1", "a", "take ", "no ", "don't ", "never, ", "in a "]
 )
 def test_a_word_repeated_up_to_the_limit_is_refused(piece):
     assert why_refused(piece * (MAX_INSTRUCTION_CHARACTERS // len(piece)))
+
+
+@pytest.mark.timeout(60)
+def test_a_figure_as_long_as_the_limit_is_no_time_and_no_route():
+    assert why_refused("in ".ljust(MAX_INSTRUCTION_CHARACTERS, "1"))
