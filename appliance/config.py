@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import hashlib
 import typing
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -24,6 +25,10 @@ from firmware_bridge.settings import RobotSettings
 MOST_PROBLEMS_TOLD = 10
 LONGEST_QUOTE = 80
 ABOVE_LENSES_M = 0.1
+_TYPING = (
+    "TOML takes a decimal point, `true` and `false` in lower case, and text in straight quotes. "
+    "If that line looks right, it may have a curly quote or a no-break space from a web page: retype it."
+)
 
 Settings = typing.TypeVar("Settings", bound=BaseModel)
 
@@ -84,7 +89,7 @@ def load_config(given: Path | None) -> Config:
 def read_settings(file: Path, model: type[Settings]) -> Settings:
     """Raises OSError if the file cannot be read, since only the caller knows how it was named."""
     try:
-        return model.model_validate(locations.read_toml(file))
+        settings = model.model_validate(written := locations.read_toml(file))
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text.", remedy="Save it as UTF-8.") from None
     except ValidationError as error:
@@ -92,8 +97,20 @@ def read_settings(file: Path, model: type[Settings]) -> Settings:
         untold = error.error_count() - MOST_PROBLEMS_TOLD
         raise InputError(f"{file}: {told}{f' And {untold:,} more.' * (untold > 0)}") from None
     except (ValueError, RecursionError) as error:
-        remedy = "If that line looks right, it may have a curly quote or a no-break space from a web page: retype it."
-        raise InputError(f"{file} is not valid TOML: {error}.", remedy=remedy * ("column" in str(error))) from None
+        raise InputError(f"{file} is not valid TOML: {error}.", remedy=_TYPING * ("column" in str(error))) from None
+    if key := next(_true_for_a_number(written, settings), None):
+        raise InputError(f"{file}: `{key}` takes a number, not `true`.")
+    return settings
+
+
+def _true_for_a_number(written: dict[str, object], read: object) -> Iterator[str]:
+    """pydantic reads it as 1, and its strict mode would also refuse `100.0` for a count."""
+    values = dict(read) if isinstance(read, BaseModel | dict) else {}
+    for key, value in written.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in _true_for_a_number(value, values.get(key)))
+        elif value is True and type(values.get(key)) in (int, float):
+            yield key
 
 
 def _anchored(config: Config, file: Path) -> Config:

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import io
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from appliance.errors import InputError
 
 MAX_CONFIG_BYTES = 1_000_000
+MOST_KEY_PARTS = 32  # The time and memory that tomllib takes for a dotted key grow with its square.
 SERVICE_HOME = Path("/opt/navd")
 SERVICE_CONFIG = Path("/etc/navd/navd.toml")
 SERVICE_STATE = Path("/var/lib/navd")
@@ -21,6 +23,7 @@ JOIN_THE_GROUP = "Operators are in the group navd: run `sudo adduser $USER navd`
 # Not TMPDIR or XDG_RUNTIME_DIR: a stop must find the daemon from any shell, and after its user has logged out.
 _RUNTIME_ROOT = Path("/tmp")
 _RUNTIME_PREFIX = "navd-run-"
+_DEEP_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MOST_KEY_PARTS}}}"""
 
 
 def config_file(given: Path | None) -> Path:
@@ -33,7 +36,10 @@ def read_toml(file: Path) -> dict[str, Any]:
         content = stream.read(MAX_CONFIG_BYTES + 1)  # A device or a pipe tells no size.
     if len(content) > MAX_CONFIG_BYTES:
         raise InputError(f"{file} is over {MAX_CONFIG_BYTES:,} bytes, so it is no configuration.")
-    return tomllib.loads(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read())  # With any line ends.
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()  # With any line ends.
+    if re.search(_DEEP_KEY, text):
+        raise InputError(f"{file} has a dotted name of over {MOST_KEY_PARTS} parts, so it is no configuration.")
+    return tomllib.loads(text)
 
 
 def beside(file: Path, path: Path | str) -> Path:

@@ -61,6 +61,10 @@ def test_a_long_state_path_still_gives_short_sockets(load):
         (f"{MINIMAL}[mission]\ntime_budget_s = {'9' * 5000}", "not valid TOML"),
         (MINIMAL.replace('"eth0"', "eth0"), "not valid TOML.*line 6"),
         (MINIMAL.replace('"state"', '"a\\u0000b"'), "path that cannot be used"),
+        (f"{MINIMAL}[mission]\ntime_budget_s = 1,5", "decimal point"),
+        (f"{MINIMAL}[mission]\nplaces = true\nreview_every = true", "`mission.review_every` takes a number"),
+        (f"{MINIMAL}[geofence]\nradius_m = true", "`geofence.radius_m` takes a number"),
+        ("a" + '.a . "b"' * 1000 + " = 1", "over 32 parts"),
         (f"{MINIMAL}[mission]\ntime_budget_s = nan", "mission.time_budget_s"),
         (f"{MINIMAL}[geofence]\ncorners = [[0, 0], [1, 1]]", "geofence.corners"),
         (f"{MINIMAL}[geofence]", "either corners or radius_m"),
@@ -68,7 +72,7 @@ def test_a_long_state_path_still_gives_short_sockets(load):
         ("a = " + "[" * 5000, "not valid TOML"),
         ("#" * 1_000_001, "over 1,000,000 bytes"),
     ],
-    ids=range(15),
+    ids=range(19),
 )
 def test_a_mistake_is_named(load, text, words):
     with pytest.raises(InputError, match=words):

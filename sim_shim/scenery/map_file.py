@@ -68,18 +68,29 @@ def _read_description(path: Path) -> MapDescription:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise WorldError(f"{not_a_map}: it is over {MAX_YAML_BYTES} bytes. Give the YAML file, not the image.")
         with path.open("rb") as file:
-            document = yaml.safe_load(file)
+            content = file.read(MAX_YAML_BYTES)
+        document, tree = yaml.safe_load(content), yaml.compose(content, yaml.SafeLoader)
     except OSError as error:
         raise WorldError(f"{path} cannot be read: {error.strerror}.") from error
+    except yaml.reader.ReaderError as error:
+        raise WorldError(f"{not_a_map}: it is not UTF-8 text. Save it as UTF-8.") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise WorldError(f"{not_a_map}: {' '.join(str(error).split())}") from error
-    if not isinstance(document, dict):
+    if not (isinstance(document, dict) and tree):
         raise WorldError(f"{not_a_map}: it has no keys such as image and resolution.")
+    _check_keys([key.value for key, _ in tree.value], path)
     try:
         return MapDescription.model_validate(document)
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc'])) or 'thresholds'}: {fault['msg']}" for fault in error.errors())
         raise WorldError(f"The map {path} is not valid. {'; '.join(faults)}.") from error
+
+
+def _check_keys(keys: list[str], path: Path) -> None:
+    """PyYAML would keep the last of two, and `Mode` would pass for a key of some tool's own."""
+    for key in MapDescription.model_fields:
+        if (given := [one for one in keys if one.lower() == key]) not in ([], [key]):
+            raise WorldError(f"The map {path} has {' and '.join(given[:2])}. Give {key} once, in lower case.")
 
 
 def _read_free_pixels(path: Path, description: MapDescription) -> NDArray[np.bool_]:

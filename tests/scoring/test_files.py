@@ -114,3 +114,9 @@ def test_any_table_is_read_or_refused(folder, text, at, lost, added):
     with suppress(InputError):
         read = eqa.read_questions if text == QUESTIONS else eqa.read_starts
         assert read(table(folder, text[:at] + added + text[at + lost :]))
+
+
+def test_goals_in_another_case_do_not_pass_for_a_test_split(folder):
+    (file := folder / "capital.json").write_text(json.dumps(ce_episodes()).replace('"goals"', '"Goals"'))
+    with pytest.raises(InputError, match="`goals` should be in lower case"):
+        vlnce.read_episodes(file)

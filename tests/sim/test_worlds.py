@@ -93,12 +93,20 @@ def test_a_map_may_be_turned(tmp_path):
         (DESCRIPTION.replace("room.pgm", "room.yaml"), "cannot be used"),
         (DESCRIPTION.replace("negate: 0", "negate: 1"), "no free space"),
         (DESCRIPTION + "#" * 20_000, "not the image"),
+        (DESCRIPTION + "\nresolution: 0.2", "Give resolution once"),
+        (DESCRIPTION + "\nMode: raw", "has Mode. Give mode once, in lower case"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_bad_map_is_named(tmp_path, description, message):
     with pytest.raises(WorldError, match=message):
         load_world(write_map(tmp_path, description))
+
+
+def test_a_map_saved_in_a_windows_code_page_is_told_how_to_save(tmp_path):
+    (tmp_path / "room.yaml").write_bytes(f"# étage\n{DESCRIPTION}".encode("cp1252"))
+    with pytest.raises(WorldError, match="Save it as UTF-8"):
+        load_world(str(tmp_path / "room.yaml"))
 
 
 def test_a_map_of_too_many_pixels_is_refused_unread(tmp_path):

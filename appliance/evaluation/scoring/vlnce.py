@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AliasPath, BaseModel, ConfigDict, Field, StrictBool, TypeAdapter
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, StrictBool, TypeAdapter, model_validator
 
 from appliance.errors import InputError
 from appliance.evaluation.scoring.files import (
@@ -48,6 +48,14 @@ class Episode(BaseModel):
     # These two are RxR's.
     instruction_id: Id | None = Field(None, validation_alias=AliasPath("instruction", "instruction_id"))
     language: str | None = Field(None, validation_alias=AliasPath("instruction", "language"))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _goals_in_lower_case(cls, entry: object) -> object:
+        """Or the episode would pass for one of a test split."""
+        if isinstance(entry, dict) and "goals" not in entry and "goals" in map(str.lower, entry):
+            raise ValueError("`goals` should be in lower case")
+        return entry
 
     @property
     def ends(self) -> tuple[Position, ...]:
