@@ -85,6 +85,10 @@ class KeyedClient:
         """Readable when `receive` may have something, provided that it was called after the last `send`."""
         return self._socket.fileno()
 
+    def has_frame(self) -> bool:
+        """Ask before waiting on `fileno` after a `send`, which may have swallowed the signal of an arrival."""
+        return has_message(self._socket)
+
     @property
     def trouble(self) -> str:
         """Why the latest handshake failed, if it did."""

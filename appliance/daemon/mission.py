@@ -97,8 +97,9 @@ class MissionHost:
         return self._guest or self._errand or self._host_link
 
     def step(self) -> None:
-        calls = (self._guest or self._host_link).descriptors
-        select.select([self._requests.fileno(), self._reception.fileno(), *calls], [], [], PERIOD_S)
+        link = self._guest or self._host_link
+        if not (link.has_unsignalled_news() or (self._mission and self._mission.is_working)):
+            select.select([self._requests.fileno(), self._reception.fileno(), *link.descriptors], [], [], PERIOD_S)
         for letter in self._requests.collect():
             request = _REQUEST.decode(letter.payload)
             # Whoever has given up waiting has told the operator that it failed.

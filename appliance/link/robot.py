@@ -53,6 +53,10 @@ class Link(ABC):
     def descriptors(self) -> list[int]:
         """To wait on between polls. It is a hint only, so the wait needs a timeout."""
 
+    def has_unsignalled_news(self) -> bool:
+        """Whether something has arrived that `descriptors` may not show."""
+        return False
+
     @abstractmethod
     def poll(self, now_ns: int) -> list[Heard]:
         """What the planner has sent. Call it often: it also sends, heartbeats included."""
@@ -90,6 +94,9 @@ class RobotLink(Link):
     @property
     def descriptors(self) -> list[int]:
         return [self._socket.fileno()]
+
+    def has_unsignalled_news(self) -> bool:
+        return self._socket.has_frame()
 
     def poll(self, now_ns: int) -> list[Heard]:
         heard = self._hear(self._socket.receive(), now_ns)

@@ -12,7 +12,7 @@ from appliance.mission.compass import bearing_deg, map_xy
 from appliance.mission.map_picture import draw_map
 from appliance.mission.memory import Spot
 from appliance.mission.situation import Situation
-from appliance.mission.threads import Job, Reply
+from appliance.mission.threads import WORKING, Job, Reply
 from appliance.terrain.grid import Cell
 from firmware_bridge.geometry import Pose, wrap
 from firmware_bridge.interfaces import VIEW_NAMES, VIEW_PERIOD_S, Views
@@ -95,7 +95,7 @@ def forward(situation: Situation, views: Views | None) -> Job[Reply]:
         return Reply({}, (pictures.encoded(pictures.scaled(views.images[0], width_px)),))
     situation.spent.panoramas += 1
     lines = _label(situation, views, 0, _clearances(situation, views.pose)[0])
-    yield
+    yield WORKING
     return Reply({"view": situation.spent.panoramas}, _shown(situation, views, 0, lines, width_px))
 
 
@@ -115,7 +115,7 @@ def panorama(situation: Situation, views: Views | None) -> Job[Reply]:
     for index, clearance in enumerate(clearances.values()):
         if views and views.has(index):
             if index == len(VIEW_NAMES) // 2:
-                yield  # Once only, as a tick takes longer to come round than two pictures take to draw.
+                yield WORKING
             shown += _shown(situation, views, index, _label(situation, views, index, clearance), pictures.VIEW_PX)
     return Reply(status, tuple(shown))
 
@@ -155,7 +155,7 @@ def keyframes(situation: Situation, chosen: Sequence[Frame], route_m: float) -> 
         if situation.settings.display == "text":
             shown += Text(text=": ".join(lines)), frame.picture
         else:
-            yield
+            yield WORKING
             shown.append(pictures.encoded(pictures.captioned(pictures.decoded(frame.picture), lines, top_px=64)))
     return Reply({}, tuple(shown))
 

@@ -138,6 +138,11 @@ class Mission:
         return self._situation.spent.policy_steps
 
     @property
+    def is_working(self) -> bool:
+        """Whether the next tick has a computation to go on with, and so should come at once."""
+        return self.threads.task.is_working
+
+    @property
     def activity(self) -> str:
         """One line of progress, for people."""
         threads = self.threads

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from appliance.mission import pictures
 from appliance.mission.evidence import VIEW_TURNS
 from appliance.mission.situation import Situation
-from appliance.mission.threads import Job, Reply
+from appliance.mission.threads import WORKING, Job, Reply
 from appliance.terrain.grid import Cell, Grid
 from appliance.terrain.paths import walkable_m
 from firmware_bridge.geometry import Pose, wrap
@@ -31,7 +31,7 @@ def survey(situation: Situation, views: Views | None) -> Job[Reply]:
     pose, grid = views.pose if views else situation.pose, situation.terrain()
     rows, shown = [], []
     for turn in TURNS:
-        yield
+        yield WORKING
         if (pixels := sector_view(views, turn) if views else None) is not None:
             shown.append(pictures.encoded(pictures.scaled(pixels, WIDTH_PX)))
         way_turn, metres = _longest_way(situation, grid, pose, turn) if grid else (turn, 0.0)

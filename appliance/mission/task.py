@@ -16,7 +16,7 @@ from appliance.mission.outcomes import Outcome
 from appliance.mission.review import Reviewer
 from appliance.mission.situation import Situation
 from appliance.mission.stuck import Headway
-from appliance.mission.threads import Job, Reply, Thread
+from appliance.mission.threads import WORKING, Job, Reply, Thread
 from appliance.mission.tools import Refusal
 from appliance.mission.walking import Walker, come_to_rest
 from appliance.safety.faults import Code, describe
@@ -78,7 +78,7 @@ class Task:
                 return (yield from self.look_around(call.sectors))
             case tools.ObserveMap():
                 yield from evidence.present_views(situation)
-                yield
+                yield WORKING
                 return evidence.overview(situation)
             case tools.ObserveNode():
                 return self._recall(call)
@@ -174,7 +174,7 @@ class Task:
         self.keyframes = [frame.spot for frame in chosen]
         walk = yield from evidence.keyframes(situation, chosen, delegation.travelled_m)
         around = yield from evidence.panorama(situation, views)
-        yield
+        yield WORKING
         return moved.then(walk).then(around).then(evidence.overview(situation, brief=True))
 
     def _supervise(self, driver: Driver, delegation: Delegation) -> Job[Reply]:
@@ -213,7 +213,7 @@ class Task:
     def _go_back(self, destination: Destination) -> Job[Reply]:
         moved = yield from self.move(go_back(self._situation, destination, self.walker_type))
         around = yield from self.look_around()
-        yield
+        yield WORKING
         return moved.then(around).then(
             evidence.overview(self._situation, brief=True) if destination.node else Reply({})
         )

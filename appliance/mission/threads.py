@@ -10,7 +10,8 @@ from appliance.link.messages import Picture, Text
 HISTORY_ENTRIES = 40
 
 Result = TypeVar("Result")
-Job = Generator[None, None, Result]
+Job = Generator[Any, None, Result]  # None or `WORKING`. With a union, mypy would forbid a bare `yield`.
+WORKING = "working"  # Yielded between two pieces of a long computation, which waits for nothing.
 
 
 def finished(job: Job[Result]) -> Result:
@@ -39,6 +40,7 @@ class Thread:
     tools: tuple[str, ...] = ()  # Those that a planner may call from it.
     status: str = "idle"
     history: deque[str] = field(default_factory=lambda: deque(maxlen=HISTORY_ENTRIES))
+    is_working: bool = False
     _job: Job[None] | None = None
 
     @property
@@ -53,7 +55,7 @@ class Thread:
         """Give the job its turn."""
         if self._job is not None:
             try:
-                next(self._job)
+                self.is_working = next(self._job) == WORKING
             except StopIteration:
                 self.cancel()
 
@@ -61,7 +63,7 @@ class Thread:
         """Closing a job runs its `finally` clauses, so it lets go of the robot."""
         if self._job is not None:
             self._job.close()
-        self.status, self._job = "idle", None
+        self.status, self._job, self.is_working = "idle", None, False
 
 
 class Threads(NamedTuple):

@@ -1,3 +1,4 @@
+import select
 import tempfile
 import time
 from pathlib import Path
@@ -52,6 +53,17 @@ def test_a_paired_client_is_heard_under_its_proven_key_and_answered(server, dial
     assert (caller.public_key, frame) == (FRIEND.public, b"hello")
     server.send(caller, b"welcome")
     assert client.receive(60) == [b"welcome"]
+
+
+def test_a_frame_whose_signal_was_swallowed_is_still_told_of(server, dial):
+    client = dial(FRIEND)
+    caller, _ = chatter(server, client)[0]
+    assert not client.has_frame()
+    server.send(caller, b"welcome")
+    while not client.has_frame():
+        assert select.select([client], [], [], 60)[0]
+    client.send(b"thanks")
+    assert client.has_frame() and client.receive() == [b"welcome"] and not client.has_frame()
 
 
 def test_an_unpaired_client_is_refused_and_gets_in_once_paired(server, dial, admitted):

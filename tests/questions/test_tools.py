@@ -67,6 +67,21 @@ def test_a_closer_look_shows_the_thing_and_where_it_is_and_a_second_sighting_is_
     assert hue_of(pictures.decoded(Picture(jpeg=pictures_in(recalled)[0]))) == "pink"
 
 
+def test_a_computation_asks_for_its_next_tick_at_once_and_a_move_does_not():
+    def ticks_that_wait(tool, **arguments):
+        call_id, waits = rig.send(tool, **arguments), -1  # After the last, there is nothing to do.
+        while call_id not in rig.results:
+            rig.tick()
+            waits += not rig.mission.is_working
+        return waits
+
+    rig = asked(BriskRig(two_rooms()))
+    rig.call("observe_panorama")
+    assert ticks_that_wait("observe_unseen") == 0
+    assert ticks_that_wait("navigate_relative", turn_deg=45, distance_m=0) > 5
+    assert not rig.mission.is_working
+
+
 def test_a_search_goes_through_the_door_ends_and_the_answer_comes_back():
     rig = asked(BriskRig(two_rooms()))
     rig.call("observe_panorama")

@@ -17,7 +17,7 @@ from appliance.mission.inquiry.findings import MOST_SIGHTINGS, Findings, Sightin
 from appliance.mission.inquiry.ranging import first_hit
 from appliance.mission.places import one_line
 from appliance.mission.situation import Situation
-from appliance.mission.threads import Job, Reply
+from appliance.mission.threads import WORKING, Job, Reply
 from appliance.mission.tools import InspectView, RecallSightings, Refusal, RememberSighting
 from appliance.sites.marks import key_of
 from firmware_bridge.geometry import Point
@@ -49,7 +49,7 @@ def newest_pictures(situation: Situation) -> str:
 
 def inspect_view(situation: Situation, call: InspectView) -> Job[Reply]:
     name, shot = _cut_out(situation, call.picture, call.box)
-    yield
+    yield WORKING
     image = pictures.decoded(shot.picture)
     scale = ENLARGED_PX / max(image.size)
     size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
@@ -84,7 +84,7 @@ def recall_sightings(situation: Situation, call: RecallSightings) -> Job[Reply]:
         wanted = {name: findings.album.shots[name] for name in kept[:MOST_SHOWN]}
     shown: list[Text | Picture] = []
     for name, shot in wanted.items():
-        yield
+        yield WORKING
         shown += Text(text=f"Picture {name}, from earlier"), shot.picture
     status = {"sightings": [_row(situation, each) for each in found[:MOST_RECALLED]], "matches": len(found)}
     return Reply(status, tuple(shown))

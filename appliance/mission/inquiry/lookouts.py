@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from appliance.mission.inquiry.album import Glance
 from appliance.mission.lattice import Ways, in_blocks
 from appliance.mission.observed_map import TILE_CELLS, ObservedMap
-from appliance.mission.threads import Job, finished
+from appliance.mission.threads import WORKING, Job, finished
 from appliance.terrain import paths
 from appliance.terrain.grid import Cell, Grid
 from appliance.terrain.zone import MARGIN_M
@@ -107,11 +107,11 @@ class Surroundings:
         for number, glance in enumerate(glances, start=1):
             self._strike(unseen, glance)
             if number % 100 == 0:
-                yield
+                yield WORKING
         # With one camera, a turn may be all that it takes.
         cells = np.vstack([self._candidates(), self.grid.index(self._here)])
         centres, walks_m = self.grid.centres(cells), self._walk_m(cells)
-        yield
+        yield WORKING
         samples, in_sight = self._cast(centres)
         step_m, hoped_for = 2 * self.grid.resolution_m, np.zeros(samples.shape[1:], np.uint8)
         for is_unknown, at_that_range in zip(self._unknown.take(samples, mode="clip"), in_sight, strict=True):
@@ -121,7 +121,7 @@ class Surroundings:
         apart = np.abs((_TURNS[:, None] - _TURNS + math.pi) % math.tau - math.pi)
         found: list[Lookout] = []
         while len(found) < MOST_LOOKOUTS:
-            yield
+            yield WORKING
             by_ray_m2 = np.tensordot(areas_m2, unseen.take(samples, mode="clip") & in_sight, 1)
             facings = (by_ray_m2 @ np.maximum(np.cos(apart), 0)).argmax(axis=1)
             gains_m2 = (by_ray_m2 * (apart[facings] <= field_of_view / 2)).sum(axis=1)

@@ -18,7 +18,7 @@ from appliance.mission.map_picture import draw_map
 from appliance.mission.memory import STEP_M
 from appliance.mission.outcomes import Outcome
 from appliance.mission.situation import Situation
-from appliance.mission.threads import Job, Reply
+from appliance.mission.threads import WORKING, Job, Reply
 from appliance.mission.tools import Refusal, SearchOnward
 from appliance.mission.walking import Walker
 from firmware_bridge.geometry import Point, Pose
@@ -33,7 +33,7 @@ def observe_unseen(situation: Situation) -> Job[Reply]:
     listed = yield from list_lookouts(situation)
     if not situation.observed.tiles:
         return listed
-    yield
+    yield WORKING
     image, view, *_ = draw_map(situation.observed, situation.memory, situation.settings.display == "heading_up")
     draw = ImageDraw.Draw(image)
     for letter, pose in findings_of(situation).lookouts.items():
@@ -114,7 +114,7 @@ def _lookouts(situation: Situation) -> Job[list[Lookout]]:
     field_of_view = views.field_of_view if views.absent else math.tau
     findings = findings_of(situation)
     spent = *findings.album.glances, *(Glance(Pose(*point), field_of_view=math.tau) for point in findings.unreached)
-    yield
+    yield WORKING
     return (yield from _surroundings(situation).lookouts(spent, field_of_view))
 
 
