@@ -17,6 +17,7 @@ from pathlib import Path
 
 from appliance.errors import NavdError
 from appliance.evaluation.bench import doors_callers as callers
+from appliance.evaluation.bench import doors_features as features
 from appliance.evaluation.bench import doors_stock as stock
 from appliance.evaluation.bench.result import Benchmark, Options
 from appliance.evaluation.testbed import Scene, Testbed
@@ -27,7 +28,6 @@ from appliance.link.keys import PlannerKeys, RobotKeys
 TRIALS = 7
 SIZES = {"1x": 1, "10x": 10}
 WATCHED_S = 4.0
-COMMANDS = {"status": ("status",), "missions": ("missions", "list"), "places": ("place", "list")}
 SHIFT: tuple[Verb, ...] = ("pause", "resume", "cancel", "disarm", "arm")
 METHODS = {
     "unix": "the Python client, with a new connection each time",
@@ -49,7 +49,7 @@ def run(options: Options) -> list[Benchmark]:
         tables: dict[str, dict[str, object]] = {
             "api": {"listen": "127.0.0.1:0", "tls": True},
             "planner": {"endpoint": endpoint},
-            "mission": {"turn_budget": 10_000},
+            "mission": {"turn_budget": 10_000, "bundle": "search"},
         }
         with Testbed(folder, Scene(tables=tables)) as testbed:
             testbed.wait_for_status(lambda status: (status["location"] or {}).get("sure"), "a position")
@@ -73,10 +73,10 @@ def _figures(testbed: Testbed, planner: callers.TimingPlanner, size: str, missio
 
     login = testbed.client.add_token("bench", "operator", replace=True)
     for door, client in (("unix", testbed.client), ("tls", Client.from_link(login["link"]))):
-        yield from (timed(door, feature, ask) for feature, ask in _requests(client, mission_id).items())
+        yield from (timed(door, feature, ask) for feature, ask in features.requests(client, mission_id).items())
         shifts = [_shift(testbed, client) for _ in range(planner.trials)]
         yield from (figure(door, step, [shift[step] for shift in shifts]) for step in shifts[0])
-    for feature, words in COMMANDS.items():
+    for feature, words in features.commands(mission_id).items():
         command = [sys.executable, "-P", "-m", "appliance", *words, f"--config={testbed.config_file}"]
         yield timed("cli", feature, partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL))
     page = callers.Page(testbed.client.access()["url"] or "", login["token"])
@@ -85,7 +85,7 @@ def _figures(testbed: Testbed, planner: callers.TimingPlanner, size: str, missio
     yield from (figure("link", tool, seconds) for tool, seconds in planner.seconds.items())
     testbed.rearm_when_able()
     with callers.mcp_client(testbed.config_file) as call:
-        yield from (timed("mcp", tool, partial(call, tool)) for tool in callers.TOOLS)
+        yield from (timed("mcp", tool, partial(call, tool)) for tool in features.TOOLS)
 
     console = Path(f"/proc/{testbed.client.status()['processes']['console']}")
     before_s = _cpu_s(console)
@@ -96,27 +96,12 @@ def _figures(testbed: Testbed, planner: callers.TimingPlanner, size: str, missio
     yield Benchmark(f"console_peak_{size}", "MB", peak_mb, method=f"resident, with {stock.in_words(SIZES[size])}")
 
 
-def _requests(client: Client, mission_id: str) -> dict[str, Callable[[], object]]:
-    return {
-        "status": client.status,
-        "events": lambda: next(client.events()),
-        "missions": client.missions,
-        "picture": partial(client.picture, mission_id, "views.jpg"),
-        "places": client.places,
-        "routes": client.routes,
-        "zones": client.zones,
-        "approvals": client.approvals,
-        "doctor": client.checks,
-        "site_export": partial(client.export_site, client.sites()["sites"][0]["id"]),
-        "request_id": lambda: client.act("clear", request_id=os.urandom(8).hex()),  # With no latch, only the ledger.
-    }
-
-
 def _shift(testbed: Testbed, client: Client) -> dict[str, float]:
     """The seconds of each step that an operator takes, in their order."""
     testbed.rearm_when_able()
     steps: dict[str, Callable[[], object]] = {
         "start": partial(client.start_mission, "Look."),
+        "correct": partial(client.correct, "Look again."),
         **{verb: partial(client.act, verb) for verb in SHIFT},
     }
     return {step: _seconds(act) for step, act in steps.items()}
@@ -128,7 +113,7 @@ def _walk(testbed: Testbed) -> Result:
     testbed.rearm_when_able()
     mission_id = testbed.client.start_mission("Look.")["id"]
     if (result := testbed.client.wait(mission_id))["outcome"] != "completed":
-        raise NavdError(f"The mission that times the link ended as {result['outcome']}. {result['reason']}")
+        raise NavdError(f"The mission that times the link ended as {result['outcome']}. {result['report']}")
     return result
 
 

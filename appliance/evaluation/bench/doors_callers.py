@@ -18,12 +18,12 @@ from websockets.asyncio.client import connect
 from appliance.console.live.feed import PERIODS_S
 from appliance.errors import NavdError
 from appliance.evaluation.bench import viewers
+from appliance.evaluation.bench.doors_features import TOOLS
 from appliance.link.keys import PlannerKeys, Roster
 from appliance.link.messages import Review
 from appliance.planner.engagement import GivingUp, Thread
 from appliance.planner.server import PlannerServer
 
-TOOLS = ("observe_forward", "observe_panorama", "observe_map", "observe_places")
 TOPICS = ("state", "views", "map", "site", "approvals")
 
 
@@ -38,7 +38,7 @@ class TimingPlanner:
         self.seconds = {tool: [] for tool in TOOLS}
         for tool, _ in itertools.product(TOOLS, range(self.trials)):
             began = time.perf_counter()
-            if not (result := await thread.insist(tool, {})).ok:
+            if not (result := await thread.insist(tool, TOOLS[tool])).ok:
                 raise GivingUp(f"{tool} was refused: {result.status}")
             self.seconds[tool].append(time.perf_counter() - began)
         await thread.terminate(True, "Looked.")
@@ -91,8 +91,8 @@ def mcp_client(config_file: Path) -> Iterator[Callable[[str], None]]:
 
         ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "bench", "version": "1"})
         send(method="notifications/initialized")
-        ask("tools/call", name=TOOLS[0])
-        yield lambda tool: ask("tools/call", name=tool)
+        ask("tools/call", name="observe_forward")
+        yield lambda tool: ask("tools/call", name=tool, arguments=TOOLS[tool])
 
 
 class Page:
