@@ -68,17 +68,20 @@ def _read_description(path: Path) -> MapDescription:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise WorldError(f"{not_a_map}: it is over {MAX_YAML_BYTES} bytes. Give the YAML file, not the image.")
         with path.open("rb") as file:
-            content = file.read(MAX_YAML_BYTES)
-        document, tree = yaml.safe_load(content), yaml.compose(content, yaml.SafeLoader)
+            document = yaml.safe_load(file)
+            file.seek(0)
+            tree = yaml.compose(file, yaml.SafeLoader)
     except OSError as error:
         raise WorldError(f"{path} cannot be read: {error.strerror}.") from error
     except yaml.reader.ReaderError as error:
-        raise WorldError(f"{not_a_map}: it is not UTF-8 text. Save it as UTF-8.") from error
+        raise WorldError(
+            f"{not_a_map}: it is not plain text at position {error.position}. Save it as UTF-8."
+        ) from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise WorldError(f"{not_a_map}: {' '.join(str(error).split())}") from error
     if not (isinstance(document, dict) and tree):
         raise WorldError(f"{not_a_map}: it has no keys such as image and resolution.")
-    _check_keys([key.value for key, _ in tree.value], path)
+    _check_keys([str(key.value) for key, _ in tree.value], path)
     try:
         return MapDescription.model_validate(document)
     except ValidationError as error:
