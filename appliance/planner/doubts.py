@@ -22,7 +22,7 @@ _NEGATION = (
 # of a list.
 _OPEN_NEGATION = re.compile(
     rf"[^.,;:!?]*?\b{_NEGATION}(?:(?: ever)?(?: ?[,:(\u2013\u2014]| -)| [^.,;:!?]* and | [^.;:!?]*,[^.;:!?,]* n?or )"
-    r"|[^.;:!?]*\b(?:except|(?:any|every)(?:where| \w+) (?:but|other than|apart from))\b"
+    r"|[^.;:!?]*\b(?:any|every)(?:where| \w+),? (?:but|except|other than|apart from)\b"
 )
 _ON_THE_WAY = r".*\b(?:on (?:your|the) way|while \w+ing|as you \w+) to\b"
 _WAITS = f"(?:{'|'.join(STOP_WORDS)}|wait|stay|remain|stand|hold|hang|pause|cancel|abort|no|whoa|sit|lie)"
@@ -39,13 +39,13 @@ _TAKEN_BACK = re.compile(
     r"|but (?:don'?t|do not) (?:go|move)(?: yet)?"
     r"|(?:no|actually)\W+(?:wait|stop|no|(?:don'?t|do not) (?:go|move)|stay(?: here| put)?))\W*$"
 )
-_NUMBER = rf"(?:\d[\d.,]*+|{'|'.join(NUMBER_WORDS)})"
+_NUMBER = rf"(?:\d+(?:[.,]\d+)?(?!\d)|{'|'.join(NUMBER_WORDS)})"
 _A_WHILE = (
     rf"(?:(?:{_NUMBER}|an?|about|another|and|few|couple|of|half|quarter) ?){{1,6}}"
     r"(?:(?<![a-z])[sh]|sec(?:ond)?s?|min(?:ute)?s?|h(?:ou)?rs?|days?|while|moment|bit)\b"
 )
 _AN_HOUR = (
-    rf"(?:(?:half|quarter) past |quarter to )?{_NUMBER}(?: {_NUMBER})?"
+    rf"(?:(?:half|quarter) past |quarter to )?(?!\d{{3}}){_NUMBER}(?: {_NUMBER})?"
     r"(?:[:h]\d\d| ?[ap]\.?m| ?h| o'?clock| sharp|(?=\W*$))"
 )
 _AN_OCCASION = r"(?:noon|midnight|breakfast|lunch|dinner|work|closing(?: time)?|meeting|break|shift|class|party)"
@@ -53,12 +53,14 @@ _LATER = re.compile(
     rf"\b(?:tomorrow|tonight|(?<!will )later|not (?:right |just )?(?:now|yet)|(?:in(?! a bit \w)|after) {_A_WHILE}"
     rf"|(?:at|after|after the) {_AN_OCCASION}\b(?! \w)|(?:at|after) {_AN_HOUR}"
     rf"|by {_NUMBER} ?[ap]\.?m|every (?:{_A_WHILE}|hour|day|morning|night)"
-    r"|next week|(?:on|at|for) (?:my|our) (?:signal|command|mark|word)"
+    r"|next week|(?:on|at) (?:my|our) (?:signal|command|mark|word)"
     r"|(?:on|next) (?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:this|in the) (?:morning|afternoon|evening)(?! room))\b"
     rf"|^wait (?:for )?{_A_WHILE}"
 )
 # "When you reach the sofa" and "once past the sofa" are on the way.
-_AN_EVENT = r"(?:when(?:ever)?|once|as soon as) (?:the|it|i|we|s?he|they|my|there|(?:some|every)(?:one|body)|you hear)"
+_AN_EVENT = (
+    r"(?:when(?:ever)?|once|as soon as) (?:the|it|i|we|s?he|they|my|there is|(?:some|every)(?:one|body)|you hear)"
+)
 _CONDITION = re.compile(
     rf"\b(?:if|unless|provided|in case|as long as|{_AN_EVENT}|after (?:i|we|he|she|they))\b"
     r"|^(?:first )?(?:wait|stay|stand|hold on)(?: here| still)? (?:for|until|till)\b"

@@ -20,7 +20,8 @@ _LEAD = re.compile(
     r"|you(?:'ll| will| should| can| must| need to| have to| are going to)) )*"
 )
 _QUESTION = re.compile(
-    r"(?:wh(?:at(?! you )|ere|o|y|ich)|how|is|are|was|were|did|does|(?:do|have) you|(?:should|shall|can) i)\b"
+    r"(?:wh(?:at(?! you \w+ to do is )|ere|o|y|ich)|how|is|are|was|were|did|does"
+    r"|(?:do|have) you|(?:should|shall|can) i)\b"
 )
 
 _TOWARDS = "to|into|onto|towards?|through|thru|past|passed|across|along(?:side)?|up|down|a?round|out|over"
@@ -46,12 +47,10 @@ _ORDER = re.compile(rf"\b(?:(?P<takes_an_object>{_SEEKS}|{_TAKES_A_WAY})|{_GOES}
 # A verb that comes after one of these in its clause is forbidden, or is the speaker's own.
 _VOIDS_AN_ORDER = re.compile(r"\b(?:no|not|never|cannot|i(?:'m|'ll| am| will))\b|n't\b")
 _PREPOSITION = re.compile(rf"\b(?:{_TOWARDS}|{_AT})\b")
-_WITH_NO_VERB = re.compile(
-    rf"(?:(?:(?:back|straight(?: ahead)?|left|right) )?(?:(?:{_TOWARDS}|of) )+|(?:left|right) at )(?:{_ARTICLE})\b"
-)
+_WITH_NO_VERB = re.compile(rf"(?:(?:back|straight(?: ahead)?|left|right) )?(?:(?:{_TOWARDS}|of) )+(?:{_ARTICLE})\b")
 _SETS_THE_SCENE = re.compile(rf"(?:{_AT}|with|once|when|facing)\b")
 _SIGHTING = re.compile(
-    rf"^(?:{_AT}|with|facing)\b|\byou(?:'ll| will| should)? (?:see|reach|pass|get to|come to|are)\b"
+    rf"^(?:{_AT}|with|facing|left at|right at)\b|\byou(?:'ll| will| should)? (?:see|reach|pass|get to|come to|are)\b"
     r"|\b(?:entering|exiting|leaving|passing)\b"
 )
 _SEEN_WITH_NO_NAME = re.compile(

@@ -39,6 +39,7 @@ NO_ROUTES = {
         | it would be very foolish for you to go down the stairs at the end of the hall
         | it is forbidden to open the door and go down the stairs
         | yesterday my colleague had to walk all the way to the kitchen at the end of the hall
+        | what you must never do: go down the stairs | left at the stairs is forbidden | watch out, right at the stairs
         | 禁止进入厨房 | 请勿进入厨房 | geh niemals in die Küche | geh auf keinen Fall in die Küche
         | n'entre jamais dans la cuisine | キッチンに行ってはだめ | 주방에 가면 안 돼 | रसोई में न जाएं
         | no vaya a la cocina | Стой на месте и никуда не ходи, пока я не вернусь и не скажу тебе, что делать дальше""",
@@ -55,7 +56,8 @@ NO_ROUTES = {
         | go to the lab at 5 p.m. | go to the lab at five | go to the lab at half past five | go to the lab at 17.30
         | go to the lab in 10min | go to the lab in 1.5 hours | go to the lab in twenty five minutes
         | go to the lab in a couple of minutes | go to the lab in the morning | Geh in die Küche, wenn die Tür offen ist
-        | go to the lab at 17h30 | go to the lab by 5 pm | go to the lab every hour | Geh um 17 Uhr in die Küche
+        | Go to the lab at 5... | go to the lab at 17h30 | go to the lab by 5 pm | go to the lab every hour
+        | Geh um 17 Uhr in die Küche
         | va dans la cuisine quand je sonne | go to the kitchen, actually stay here""",
     "steps back": """
         take a step back | take two steps back | two steps backwards | go back one step | move back | back away
@@ -91,6 +93,8 @@ ROUTES = """
     | आपके सामने एक बड़ा सफ़ेद दरवाज़ा है, उससे बाहर निकलकर बाएँ मुड़ें, फिर लकड़ी की मेज़ के बगल से निकलकर सामने वाले बड़े सोफ़े के आगे रुक जाइए
     | what you want to do is walk past the sofa | take a walk up the stairs | go to the meeting | stop in a bit of shade
     | once you pass the sofa, go to the door | walk to the door and wait for me | turn left after the meeting room
+    | Go to the pantry. Once there, go to the sink | go to the door at 214 | go to the kitchen and wait for my command
+    | walk past all the doors except the last one and go in | Geh zur Uhr
     | 去前台 | 走到前门 | 去一楼 | ドアの前に行って | vá até a mesa no corredor"""
 
 
