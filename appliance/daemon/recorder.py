@@ -67,11 +67,11 @@ class RecorderLoop:
         # Looking at the mission on both sides of the reading puts all of its messages in its file.
         has_ended = self._mission_id() != self._open_id
         ticks, snapshots, grids = self._ticks.drain(), self._snapshots.drain(), self._grids.drain()
-        sensed = [(reader.drain(), write) for reader, write in self._sensors]
-        self._note_beginnings(message for messages, _ in sensed for message in messages)
+        sensed = [(message, write) for reader, write in self._sensors for message in reader.drain()]
+        self._note_beginnings(message for message, _ in sensed)
         if self._open_id is None and (mission_id := next(iter(self._unfiled), None) or self._mission_id()):
-            self._open_id, has_ended = mission_id, False
-            self._recorder.open_mission(mission_id, self._unfiled.pop(mission_id, time.monotonic_ns()))
+            self._open(mission_id)
+            has_ended = False
 
         # Replay needs a tick's grid before it, and a snapshot after the tick that it follows.
         gate: list[tuple[int, int, Callable[[], None]]] = [
@@ -81,21 +81,32 @@ class RecorderLoop:
         ]
         for *_, write_next in sorted(gate, key=lambda entry: entry[:2]):
             write_next()
-        for messages, write in sensed:
-            for message in messages:
-                write(message)
+        for next_id, began_ns in list(self._unfiled.items()):  # What the next mission has done is for its own file.
+            _write(each for each in sensed if each[0].stamp_ns < began_ns)
+            sensed, has_ended = [each for each in sensed if each[0].stamp_ns >= began_ns], False
+            self._close()
+            self._open(next_id)
+        _write(sensed)
 
         now_ns = time.monotonic_ns()
         for reader in self._readers:
             if reader.dropped:
                 self._recorder.dropped(reader.name, reader.dropped, now_ns)
                 reader.dropped = 0
-        if has_ended and self._open_id:
-            self._recorder.close_mission(now_ns)
-            self._recorded.send(self._open_id)
-            self._open_id = None
+        if has_ended:
+            self._close()
         if self._recorder.flush(now_ns):
             self._bookmarks.send(Bookmark(self._open_id, {reader.name: reader.position for reader in self._readers}))
+
+    def _open(self, mission_id: str) -> None:
+        self._open_id = mission_id
+        self._recorder.open_mission(mission_id, self._unfiled.pop(mission_id, time.monotonic_ns()))
+
+    def _close(self) -> None:
+        if self._open_id:
+            self._recorder.close_mission(time.monotonic_ns())
+            self._recorded.send(self._open_id)
+            self._open_id = None
 
     def _note_beginnings(self, messages: Iterable[object]) -> None:
         """A short mission can begin and end while we wait for the disk. Its file is then made from the backlog."""
@@ -141,6 +152,11 @@ class RecorderLoop:
         elif report.stamp.ns - self._unsaved_ns >= TELEOP_SAVED_WITHIN_NS:
             self._recorder.keep_recent(report.stamp.ns)
             self._unsaved_ns = None
+
+
+def _write(sensed: Iterable[tuple[Any, Callable[[Any], None]]]) -> None:
+    for message, write in sensed:
+        write(message)
 
 
 def named(value: Any) -> Any:

@@ -27,6 +27,14 @@ PROGRAM_PICTURE = "/program_picture"
 STOP = "/stop"
 DROPPED = "/dropped"
 RECORDING = "/recording"
+# What one mission did, which in the file of the next would pass for that one's.
+OF_ONE_MISSION = frozenset(
+    (
+        *("/mission", "/mission_result", "/correction", "/notice", "/feedback", "/shadow", "/policy"),
+        *("/tool_call", "/tool_result", "/refusal", "/review", "/planner", EVIDENCE, EVIDENCE_PICTURE),
+        *("/program", "/program_output", "/approval", PROGRAM_PICTURE, "/gesture", "/gesture_cut"),
+    )
+)
 
 Document = Mapping[str, Any]
 

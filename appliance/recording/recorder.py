@@ -126,7 +126,9 @@ class Recorder:
             self.close_mission(stamp_ns)
             self._last_stop = None
             self._mission = _Tape(path, stamp_ns)
-            self._queue(self._mission, self._backlog.replayable_from(stamp_ns - _LEAD_IN_NS))
+            lead_in = self._backlog.replayable_from(stamp_ns - _LEAD_IN_NS)
+            own = (one for one in lead_in if one.stamp_ns >= stamp_ns or one.topic not in entries.OF_ONE_MISSION)
+            self._queue(self._mission, own)
             self._note_mission("opened", path, stamp_ns)
             self._write(self._mission)
         return path

@@ -16,6 +16,7 @@ from appliance.terrain.grid import Grid
 from appliance.topics.messages import (
     Answer,
     Bookmark,
+    Drawing,
     Event,
     InForce,
     MissionStatus,
@@ -74,7 +75,7 @@ MISSION = Channel("mission", typed(MissionStatus), 256 * KB)  # mission
 ROUTE = Channel("route", typed(Route), 256 * KB)  # mission
 TRANSCRIPT = Channel("transcript", typed(Transcript), 128 * KB)  # mission
 EVIDENCE = Channel("evidence", typed(Shown), 12 * MB)  # mission
-DRAWINGS = Channel("drawings", typed(tuple[int, bytes]), 2 * MB, entries=16)  # mission: a stamp, and a program's JPEG
+DRAWINGS = Channel("drawings", typed(Drawing), 2 * MB, entries=16)  # mission: what a program drew
 POLICY_REQUESTS = Channel("policy_requests", typed(PolicyRequest), 13 * MB, entries=8, wakes=True)  # mission
 POLICY_ANSWERS = Channel("policy_answers", typed(PolicyAnswer), 16 * KB, entries=8)  # policy
 POLICY_READY = Channel("policy_ready", typed(PolicyReady), KB)  # policy

@@ -88,6 +88,11 @@ class Event(NamedTuple):
     document: Document
 
 
+class Drawing(NamedTuple):
+    stamp_ns: int
+    jpeg: bytes
+
+
 class Shown(NamedTuple):
     """The texts and pictures that went to the planner."""
 

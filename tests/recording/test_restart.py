@@ -8,7 +8,7 @@ import pytest
 from appliance.daemon.recorder import RecorderLoop
 from appliance.recording.names import mission_path
 from appliance.topics import channels
-from appliance.topics.messages import Event, MissionStatus
+from appliance.topics.messages import Drawing, Event, MissionStatus
 from tests.recording.feeds import MISSION, SECOND, START, TICK, body_at, contents, new_recorder, stamps
 
 
@@ -54,3 +54,29 @@ def test_missions_that_begin_and_end_between_two_steps_get_their_files(bus, tmp_
     for mission_id in began_ns:
         assert {"id": mission_id} in contents(mission_path(tmp_path, mission_id), "/mission_result")
     assert child.bus.reader(channels.RECORDED).latest() == "20270101-120509-0000"
+
+
+@pytest.mark.parametrize("seen_open", [False, True])
+def test_missions_that_follow_each_other_at_once_share_no_call_and_no_result(bus, tmp_path, seen_open):
+    loop, events = (
+        RecorderLoop(SimpleNamespace(bus=bus), new_recorder(tmp_path)),
+        bus.writer(channels.EVENTS["mission"]),
+    )
+    missions, ids = bus.writer(channels.MISSION), [f"20270101-120509-000{number}" for number in range(3)]
+    drawings = bus.writer(channels.DRAWINGS)
+    for mission_id in ids:
+        missions.send(MissionStatus("", "", {"id": mission_id}, ()))
+        events.send(Event(time.monotonic_ns(), "mission", {"mission_id": mission_id}))
+        if seen_open:
+            loop.step()
+        for topic in ("tool_call", "mission_result"):
+            events.send(Event(time.monotonic_ns(), topic, {"id": mission_id}))
+        drawings.send(Drawing(time.monotonic_ns(), b"a picture"))
+    missions.send(MissionStatus("", "", None, ()))
+    for _ in range(6):
+        loop.step()
+    for mission_id in ids:
+        path = mission_path(tmp_path, mission_id)
+        assert len(stamps(path, "/program_picture")) == 1
+        assert contents(path, "/mission") == [{"mission_id": mission_id}]
+        assert contents(path, "/tool_call") == contents(path, "/mission_result") == [{"id": mission_id}]

@@ -7,6 +7,7 @@ from appliance.daemon.limbs import DaemonStage
 from appliance.programs.approvals import Approvals
 from appliance.programs.equipment import Equipment
 from appliance.topics import channels
+from appliance.topics.messages import Drawing
 from firmware_bridge.interfaces import BodyState, Cloud, Condition
 
 
@@ -41,7 +42,7 @@ class Outfitter:
             mission_id=mission_id,
             approver=Approvals(self._child.config.state_dir),
             senses=self._senses,
-            record_picture=lambda jpeg: self._drawings.send((time.monotonic_ns(), jpeg)),
+            record_picture=lambda jpeg: self._drawings.send(Drawing(time.monotonic_ns(), jpeg)),
             stage=self.stage,
             skills=skills,
             keep_out=self._keep_outs.latest,
