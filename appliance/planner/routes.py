@@ -20,7 +20,7 @@ _LEAD = re.compile(
     r"|you(?:'ll| will| should| can| must| need to| have to| are going to)) )*"
 )
 _QUESTION = re.compile(
-    r"(?:wh(?:at(?! you \w+ to do is )|ere|o|y|ich)|how|is|are|was|were|did|does"
+    r"(?:wh(?:at(?! you (?:want|need|have) to do is )|ere|o|y|ich)|how|is|are|was|were|did|does"
     r"|(?:do|have) you|(?:should|shall|can) i)\b"
 )
 
@@ -50,9 +50,10 @@ _PREPOSITION = re.compile(rf"\b(?:{_TOWARDS}|{_AT})\b")
 _WITH_NO_VERB = re.compile(rf"(?:(?:back|straight(?: ahead)?|left|right) )?(?:(?:{_TOWARDS}|of) )+(?:{_ARTICLE})\b")
 _SETS_THE_SCENE = re.compile(rf"(?:{_AT}|with|once|when|facing)\b")
 _SIGHTING = re.compile(
-    rf"^(?:{_AT}|with|facing|left at|right at)\b|\byou(?:'ll| will| should)? (?:see|reach|pass|get to|come to|are)\b"
+    rf"^(?:{_AT}|with|facing)\b|\byou(?:'ll| will| should)? (?:see|reach|pass|get to|come to|are)\b"
     r"|\b(?:entering|exiting|leaving|passing)\b"
 )
+_NEXT_TURN = re.compile(r"\bthen (?:left|right) at\b")  # With no "then", "right at the stairs" may be a warning.
 _SEEN_WITH_NO_NAME = re.compile(
     r"\b(?:(?:up|down)stairs|(?:in|out)side|the one|(?:first|second|third|next|\d+(?:st|nd|rd|th)) (?:left|right))\b"
     r"|^exit$|\bto the steps?\b|(?<!turn )\bto (?:room )?\d+$|\b(?:up|down)(?: \w+){1,2} steps\b|\bto (?:the )?\w+ly$"
@@ -104,7 +105,8 @@ def is_route(text: str, unread: str) -> bool:
         return False
     if any(map(_leads_somewhere, clauses)):
         return True
-    if any(map(is_order, clauses_of(text))) and any(_names_a_landmark(clause, _SIGHTING) for clause in clauses):
+    has_a_sight = any(_names_a_landmark(clause, _SIGHTING) for clause in clauses)
+    if any(map(is_order, clauses_of(text))) and (has_a_sight or _names_a_landmark(unread, _NEXT_TURN)):
         return True
     # With nothing to see, only what cannot be misread is left: "bear left", and "walk 2 m and wait".
     moves = [clause for clause in clauses if not _ENDING.fullmatch(clause)]

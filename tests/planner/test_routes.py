@@ -40,6 +40,7 @@ NO_ROUTES = {
         | it is forbidden to open the door and go down the stairs
         | yesterday my colleague had to walk all the way to the kitchen at the end of the hall
         | what you must never do: go down the stairs | left at the stairs is forbidden | watch out, right at the stairs
+        | what you refuse to do is this: go down the stairs | walk 2 m, watch out, right at the stairs
         | 禁止进入厨房 | 请勿进入厨房 | geh niemals in die Küche | geh auf keinen Fall in die Küche
         | n'entre jamais dans la cuisine | キッチンに行ってはだめ | 주방에 가면 안 돼 | रसोई में न जाएं
         | no vaya a la cocina | Стой на месте и никуда не ходи, пока я не вернусь и не скажу тебе, что делать дальше""",
