@@ -14,7 +14,7 @@ from appliance.planner.doubts import doubt
 from appliance.planner.engagement import GivingUp, Thread
 from appliance.planner.grammar import Leg, ReturnToStart, Turn, Walk, read
 from appliance.planner.spelling import tidied
-from appliance.sites.naming import bare, suggestion
+from appliance.sites.naming import bare, is_mistyped, suggestion
 
 Status = Mapping[str, Any]
 
@@ -64,6 +64,8 @@ class _Errand:
                 hint = f'For the taught route, say "run route {route}".'
             elif wanted and any(names):
                 hint = f'Nothing is stored as "{wanted}". {suggestion(wanted, (*names.places, *names.routes))}'.strip()
+                if not legs and any(is_mistyped(wanted, name) for name in (*names.places, *names.routes)):
+                    raise GivingUp(f"{hint} Nothing moved.")
         if legs:
             return await self.walk(legs)
         if why := doubt(tidied(instruction), unread):

@@ -216,6 +216,14 @@ def test_other_text_still_goes_whole_to_the_vla_and_without_one_gets_a_suggestio
     assert abs(rig.pose.yaw - before.yaw) < 0.01
 
 
+def test_a_slip_in_a_stored_name_does_not_set_the_vla_off(tmp_path):
+    rig = SiteRig(tmp_path, policy=ScriptedPolicy(towards(0.5, 0)))
+    rig.add_place("pantry", 0, 2)
+    ending = rig.instruct("go to the pantyr")
+    assert ending.outcome == "failed" and 'Did you mean "pantry"?' in ending.report
+    assert not rig.policy.instructions and rig.off_m(0, 0) < 0.01
+
+
 def test_a_planner_sees_places_with_their_pictures_and_proposes_one(tmp_path):
     rig = SiteRig(tmp_path)
     rig.add_place("far", 4, 0, picture=b"far")

@@ -6,7 +6,7 @@ from appliance.errors import InputError
 from appliance.planner.destinations import Follow, GoTo, Names
 from appliance.planner.grammar import ReturnToStart, Turn, Walk, read, read_legs
 from appliance.sites.marking import checked_name
-from appliance.sites.naming import suggestion
+from appliance.sites.naming import is_mistyped, suggestion
 
 PLACES = ("Pantry", "pantry door", "bed and breakfast", "Küche", "my desk", "The Lab", "home", "room 2", "wash-room")
 NAMES = Names((*PLACES, "a-b", "a b", "(x+"), ("night round",))
@@ -88,6 +88,18 @@ def test_a_near_miss_is_told_what_it_is_near_to():
     assert suggestion("the pantri", PLACES) == 'Did you mean "Pantry"?'
     assert suggestion("desk", PLACES) == 'Did you mean "my desk"?'
     assert not suggestion("garage", PLACES)
+
+
+def test_a_slip_is_told_from_another_name():
+    slips = {
+        "the pantri": "Pantry",
+        "kitchn": "kitchen",
+        "loobby": "lobby",
+        "Kuche": "Küche",
+        "tea pnatry": "tea pantry",
+    }
+    others = {"dining room": "living room", "wall": "hall", "room13": "room12", "lab b": "lab a", "pantry": "pantry"}
+    assert [name for name, stored in (slips | others).items() if is_mistyped(name, stored)] == list(slips)
 
 
 @pytest.mark.parametrize("name", ["", " \t", "up/down", "..", "x" * 61, "bell\a"])
