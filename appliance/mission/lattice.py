@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from appliance.mission.threads import Job
+from appliance.mission.threads import WORKING, Job
 
 KING = ((1, 0), (0, 1), (1, 1), (1, -1))  # Each is also taken backwards.
 KING_AND_KNIGHT = (*KING, (2, 1), (2, -1), (1, 2), (1, -2))
@@ -50,13 +50,13 @@ class Ways(NamedTuple):
             targets[:, column], weights[:, column] = numbers[ends], (own + flat[ends]) * (math.hypot(x, y) / 2)
             if not cuts_corners and x and y:
                 targets[(numbers[nodes + x * width] < 0) & (numbers[nodes + y] < 0), column] = -1
-        yield
+        yield WORKING
         is_hop = targets >= 0
         firsts = np.r_[0, is_hop.sum(axis=1).cumsum()].astype(np.int32)
         graph = csr_array((weights[is_hop].astype(float), targets[is_hop], firsts), (len(nodes), len(nodes)))
         first = numbers[(start[0] + _RIM) * width + start[1] + _RIM]
         totals, previous = dijkstra(graph, directed=False, indices=first, return_predecessors=True)
-        yield
+        yield WORKING
         return cls(np.column_stack(np.divmod(nodes, width)) - _RIM, totals, previous)
 
     def to(self, node: int) -> NDArray[np.intp]:

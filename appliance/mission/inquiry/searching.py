@@ -61,12 +61,12 @@ def search_onward(situation: Situation, call: SearchOnward, walker_type: type[Wa
     if not situation.observed.tiles:
         raise Refusal("The LiDAR has shown no ground yet, so there is no way to plan.")
     goal = yield from _goal(situation, call.target)
-    yield
+    yield WORKING
     way = _surroundings(situation).way_to(goal.xy)
     if way is None:
         findings.unreached += [goal.xy] * is_lookout
         raise Refusal("No way there that is wide enough has been seen. Choose another lookout.")
-    yield
+    yield WORKING
     line = Polyline.through(way)
     points = (
         [line.at(along_m) for along_m in sorted({*line.along_m, *np.arange(0, line.length_m, STEP_M)})] if line else []

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import map_coordinates
 
 from appliance.mission.lattice import KING, KING_AND_KNIGHT, Costs, Ways, in_blocks
-from appliance.mission.threads import Job
+from appliance.mission.threads import WORKING, Job
 from appliance.safety.fence import berth_m
 from appliance.terrain.grid import Cell, Grid
 from appliance.terrain.reframing import Reframing
@@ -189,7 +189,7 @@ class FloorPlan:
                 costs = (yield from self._terms(ends, *outer, outlook)).costs
                 patch = in_blocks(costs[_between(corner - outer[0], end - outer[0])], OUTLINE_STRIDE)
                 blocks[_between(first := (corner - low) // OUTLINE_STRIDE, first + patch.shape)] = patch
-        yield
+        yield WORKING
         origin, block_m = self._origin + low * self._cell_m, OUTLINE_STRIDE * self._cell_m
         is_covered = not np.isfinite(blocks[*_block_of(ends[1], blocks, origin, block_m)])
         if (line := (yield from _cheapest(blocks, origin, block_m, ends, is_covered, is_exact=False))) is None:
@@ -220,13 +220,13 @@ class FloorPlan:
         is_ground = cells == Cell.GROUND.value
         is_open = is_ground | ((cells == Cell.UNKNOWN.value) & (self._metres_to(is_ground) <= UNSEEN_REACH_M))
         is_open |= self._disc(cells, first, self._body.width_m / 2 - self._cell_m)  # A speck underfoot is no barrier.
-        yield
+        yield WORKING
         room_m = self._metres_to(~is_open)
         fits = room_m >= self._needed_m
         for end, least_m in ((first, self._cell_m), (last, self._body.width_m / 2)):
             if _holds(cells, end) and not fits[*end] and room_m[*end] >= least_m:
                 fits |= self._disc(cells, end, ESCAPE_M) & (room_m >= room_m[*end])
-        yield
+        yield WORKING
         costs = np.where(is_ground, np.float32(1.0), np.float32(UNSEEN_COST))
         if self._zones or self._fence:
             zone_m, is_leaving = self._zone_distances(cells, origin, first)
@@ -234,7 +234,7 @@ class FloorPlan:
             fits &= is_clear | is_leaving
             costs += ~is_clear * (ZONE_COST * (1 - zone_m))
             room_m = np.where(is_clear, np.minimum(room_m, zone_m - berth_m(self._body) + self._needed_m), room_m)
-            yield
+            yield WORKING
         costs += TIGHT_COST * (np.maximum(self._roomy_m - room_m, 0) / (self._roomy_m - self._needed_m)) ** 2
         costs[~fits] = np.inf
         return Terms(origin, self._cell_m, costs, room_m)
