@@ -269,8 +269,8 @@ class Mission:
         labelled = evidence.all_views(self._situation, views) if views else []
         return pictures.contact_sheet(labelled) if labelled else None
 
-    def save(self) -> dict[str, Any]:
-        """JSON from which a new `Mission` carries on."""
+    def save(self) -> saving.Saved:
+        """A new `Mission` carries on from its JSON. It shares this one's state, so encode it before the next tick."""
         situation, running = self._situation, self._calls.running
         return saving.Saved.model_construct(
             version=saving.VERSION,
@@ -287,7 +287,7 @@ class Mission:
             standing=self._monitor.standing,
             frame=situation.frame,
             findings=situation.findings and situation.findings.save(),
-        ).model_dump(mode="json")
+        )
 
     def _restore(self, document: Mapping[str, Any]) -> None:
         saved = saving.carry_on(self._situation, document)

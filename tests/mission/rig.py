@@ -158,6 +158,9 @@ class Rig:
     def restart(self, saved, shadow=False):
         self.mission = Mission("m", INSTRUCTION, self.settings, self.robot, self.policy, self._record, saved, shadow)
 
+    def save(self):
+        return json.loads(self.mission.save().model_dump_json())
+
     @property
     def pose(self):
         return self.simulator.true_pose

@@ -41,7 +41,7 @@ def rig(tmp_path_factory):
     rig.status("annotate_node", name="door")
     rig.status("observe_forward")
     rig.status("remember_sighting", what="door", picture="1 front")
-    rig.saved = json.dumps(rig.mission.save())
+    rig.saved = json.dumps(rig.save())
     return rig
 
 
@@ -59,6 +59,7 @@ def test_every_call_is_answered(rig, data):
     rig.mission.withdraw(call)
     result = rig.result(call)
     assert json.dumps(result.status, ensure_ascii=False).encode() and (result.ok or len(result.status["error"]) < 2000)
+    assert rig.save()  # The daemon does so before it sends the result.
 
 
 @FUZZED
@@ -78,4 +79,4 @@ def test_a_damaged_save_is_refused_or_can_be_worked_with(rig, data):
         return
     if rig.robot.report().mode is not Mode.RUNNING:  # Its pose is not the robot's, as after an odometry reset.
         rig.robot.run()
-    assert rig.mission.briefing() and rig.status("annotate_node", name="mat")["nodes"] and rig.mission.save()
+    assert rig.mission.briefing() and rig.status("annotate_node", name="mat")["nodes"] and rig.save()

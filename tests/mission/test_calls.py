@@ -46,13 +46,13 @@ BAD_CALLS = [
 
 def test_a_bad_call_is_refused_in_plain_words_and_changes_nothing():
     rig = BriskRig(policy=ScriptedPolicy(towards(3, 0)))
-    before = rig.mission.save()
+    before = rig.save()
     for tool, arguments, complaint in BAD_CALLS:
         result = rig.call(tool, **arguments)
         assert not result.ok
         assert complaint in result.status["error"]
         assert len(result.status["error"]) < 600
-    after = rig.mission.save()
+    after = rig.save()
     assert (rig.pose, rig.robot.report().version, rig.mission.ending) == (Pose(), 0, None)
     assert (after["memory"], after["spent"]["steps"]) == (before["memory"], 0)
 

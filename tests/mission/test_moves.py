@@ -130,7 +130,7 @@ def test_the_way_back_goes_round_the_wall_that_was_walked_round():
     rig = BriskRig(room((-2, 5), (-2, 3), wall((-2, 0.7), (2.2, 0.7))))
     for leg in ((0, 3), (90, 1.4), (90, 3)):
         assert rig.move(*leg)["outcome"] == "arrived"
-    steps = rig.mission.save()["spent"]["steps"]
+    steps = rig.save()["spent"]["steps"]
     result = rig.call("navigate_to_node", target=0)
     status = result.status
     assert (status["arrived"], status["went_to_place"], status["route"][-1]) == (True, 0, 0)

@@ -145,7 +145,7 @@ def test_a_restart_keeps_the_route_the_map_the_budgets_and_the_calls():
     rig.status(DRIVE)
     began_x, seen_m2 = rig.pose.x, rig.status("observe_map")["seen_area_m2"]
     walking(rig, began_x + 0.6, 3)
-    saved = rig.mission.save()
+    saved = rig.save()
     restart(rig, saved)
     briefing = rig.mission.briefing()
     assert [past.call.name for past in briefing.past_calls] == ["annotate_node", DRIVE, "observe_map"]
@@ -164,14 +164,14 @@ def test_a_restart_keeps_the_route_the_map_the_budgets_and_the_calls():
 def test_a_robot_that_rebooted_while_navd_was_down_has_no_old_places():
     rig = BriskRig()
     rig.move(0, 1)
-    restart(rig, rig.mission.save(), lambda: rig.simulator.inject(OdometryReset()))
+    restart(rig, rig.save(), lambda: rig.simulator.inject(OdometryReset()))
     assert "Odometry was reset" in rig.status("observe_panorama")["notices"][0]
     assert "void" in rig.call("navigate_to_node", target=0).status["error"]
 
 
 def test_a_damaged_save_is_refused_in_plain_words():
     rig = BriskRig()
-    saved = rig.mission.save()
+    saved = rig.save()
     for damage, cause in [
         ({"version": 3}, "version 3"),
         ({"spent": None}, "spent"),
@@ -190,7 +190,7 @@ def test_a_save_is_bounded():
     memory = rig.mission._situation.memory
     for index in range(2 * MOST_TRAIL_POINTS):
         memory.track(Pose(5 * math.sin(index / 17), 5 - 5 * math.cos(index / 17)))
-    saved = rig.mission.save()
+    saved = rig.save()
     assert len(json.dumps(saved)) < 600_000
     rig.restart(saved)
     assert "latest calls" in rig.mission.briefing().so_far[0].text
@@ -302,7 +302,7 @@ def test_the_offline_planner_finishes_its_legs_across_a_restart():
                 rig.robot.advance(TICK_S)
 
     pursue(lambda: rig.pose.y > 0.7)
-    restart(rig, rig.mission.save())
+    restart(rig, rig.save())
     pursue(lambda: rig.mission.ending)
     assert rig.mission.ending.outcome == "completed"
     assert rig.pose.xy == pytest.approx((1, 2), abs=0.15)

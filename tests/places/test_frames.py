@@ -67,7 +67,7 @@ def test_the_way_back_finds_a_narrow_door_on_odometry_that_would_miss_it(tmp_pat
     rig.move(0, 5)
     rig.simulator.inject(OdometryDrift(share=0.1, yaw_deg_per_min=60))
     rig.wait(10)
-    rig.restart(json.loads(json.dumps(rig.mission.save())))
+    rig.restart(rig.save())
     rig.status("observe_panorama")
     status = rig.status("navigate_to_node", target=0)
     assert status["arrived"] and rig.off_m(0, 0) < 0.15 and not rig.simulator.contacts

@@ -1,6 +1,5 @@
 """The tools that look, search, remember and answer, on the real cores."""
 
-import json
 import math
 
 import numpy as np
@@ -187,7 +186,7 @@ def test_an_answer_outlives_a_stop_and_a_restart_on_the_way_back():
     rig.robot.stop()
     rig.wait(2)
     before = rig.mission.answer
-    rig.restart(json.loads(json.dumps(rig.mission.save())))
+    rig.restart(rig.save())
     assert rig.mission.answer == before
     rig.resume()
     assert rig.status("recall_sightings")["sightings"][0] | {"distance_m": 0, "bearing_deg": 0} == {

@@ -153,7 +153,7 @@ def run(options: Options) -> list[Benchmark]:
 
 def measure(folder: Path, length_m: float, out: Path | None) -> list[Figure]:
     """With `out`, the maps are kept there."""
-    excursion = _on_campus(folder, length_m)
+    excursion = on_campus(folder, length_m)
     excursion.mark_the_site()
     gc.freeze()  # As the daemon does with its libraries.
     before_mb = status_mb("VmRSS")
@@ -192,9 +192,14 @@ def _looks(excursion: Excursion) -> Iterator[Figure]:
 
 def _keeping(excursion: Excursion, pictures_folder: Path) -> Iterator[Figure]:
     mission, file = excursion.mission, excursion.folder / "mission.json"
-    yield Figure("save", "ms", _ms(lambda: keeping.keep(file, mission.save(), durable=False)), "once a second")
+    yield Figure(
+        "save",
+        "ms",
+        _ms(lambda: keeping.keep(file, {"mission": mission.save()}, durable=False)),
+        "once a second, and before each result",
+    )
     yield Figure("save_size", "MB", file.stat().st_size / 1e6, "")
-    restore_ms = _ms(lambda: excursion.opened(json.loads(file.read_bytes())).briefing())
+    restore_ms = _ms(lambda: excursion.opened(json.loads(file.read_bytes())["mission"]).briefing())
     yield Figure("restore", "ms", restore_ms, "from the file to the planner's briefing")
     (folder := pictures_folder / f"{mission.walked_m:.0f}m").mkdir(parents=True, exist_ok=True)
     yield Figure("result", "ms", _ms(lambda: store_result(folder, mission, {}, {})), "with its map and its last views")
@@ -229,7 +234,7 @@ def _long_walks(excursion: Excursion) -> Iterator[Figure]:
 def _stored_views(excursion: Excursion) -> Figure:
     """Only NavGPT-3's bundles without a VLA have this tool, so the mission is taken up again with one of them."""
     settings = SETTINGS.model_copy(update={"bundle": "no_vla_places"})
-    mission = excursion.mission = excursion.opened(excursion.mission.save(), settings)
+    mission = excursion.mission = excursion.opened(excursion.mission.save().model_dump(mode="json"), settings)
     node = mission.memory.graph.newest.id
     with suppress(NavdError):  # The first move after a restart is always refused.
         excursion.call("navigate_to_node", target=node)
@@ -251,7 +256,7 @@ def _ms(work: Callable[[], object]) -> float:
     return 1e3 * statistics.median(times_s)
 
 
-def _on_campus(folder: Path, length_m: float) -> Excursion:
+def on_campus(folder: Path, length_m: float) -> Excursion:
     campus = Campus(SMALL if length_m < Campus(SMALL).length_m else LARGE)
     walk = Polyline.through(tuple(campus.walk))
     assert walk
