@@ -16,6 +16,7 @@ GROUPS = {
     "wire": "from a stop, and from a cloud with an obstacle, to zero on the DDS wire of each emulated robot",
     "console": "from a closed tab or a cut network to zero when driving by hand; the halt beside ten open consoles",
     "doors": "features through the CLI, HTTP, the live feeds, the link and MCP, with usual and tenfold stored state",
+    "upkeep": "`calibrate`, `vouch`, and a staged `install`, `upgrade` and `rollback`",
     "sonic": "from a stop, and from the loss of the body process, to a halt on SONIC's wire",
     "walking": "contacts, false stops and mean speed on long walks in virtual time; --trials counts metres",
     "sites": "drift on 200 m walks, the CPU that matching takes, and finding a stored site; in virtual time",

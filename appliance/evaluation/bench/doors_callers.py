@@ -1,4 +1,4 @@
-"""A planner, an MCP client and a page's feeds, each doing as little as its door allows."""
+"""A command, a planner, an MCP client and a page's feeds, each doing as little as its door allows."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +18,49 @@ from websockets.asyncio.client import connect
 from appliance.console.live.feed import PERIODS_S
 from appliance.errors import NavdError
 from appliance.evaluation.bench import viewers
-from appliance.evaluation.bench.doors_features import TOOLS
-from appliance.link.keys import PlannerKeys, Roster
+from appliance.evaluation.bench.doors_features import STAND
+from appliance.evaluation.testbed import Testbed
+from appliance.ipc.answers import Result
+from appliance.link.keys import PlannerKeys, RobotKeys, Roster
 from appliance.link.messages import Review
+from appliance.mission.monitor import ODOMETRY_RESET
 from appliance.planner.engagement import GivingUp, Thread
 from appliance.planner.server import PlannerServer
 
 TOPICS = ("state", "views", "map", "site", "approvals")
+_NAVD = (sys.executable, "-P", "-m", "appliance")
+
+Calls = Mapping[str, Mapping[str, Any]]  # The arguments of each tool.
+
+
+def seconds(act: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    act()
+    return time.perf_counter() - began
+
+
+def navd(*words: object) -> None:
+    done = subprocess.run([*_NAVD, *map(str, words)], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise NavdError(f"`navd {words[0]}` failed, so there is no figure: {done.stdout}{done.stderr}")
 
 
 class TimingPlanner:
     name = "a planner that times its calls"
 
-    def __init__(self, trials: int) -> None:
-        self.trials = trials
+    def __init__(self, tools: Calls, trials: int) -> None:
+        self.tools, self.trials = tools, trials
         self.seconds: dict[str, list[float]] = {}  # Of the last mission.
 
     async def pursue(self, thread: Thread) -> None:
-        self.seconds = {tool: [] for tool in TOOLS}
-        for tool, _ in itertools.product(TOOLS, range(self.trials)):
+        if "give_answer" in thread.tools:
+            view = (await _call(thread, "observe_forward", {}))["view"]
+            await _call(thread, "give_answer", {"text": "A wall.", "pictures": [f"{view} front"]})
+            return
+        self.seconds = {tool: [] for tool in self.tools if thread.briefing.instruction != STAND}
+        for tool, _ in itertools.product(self.seconds, range(self.trials)):
             began = time.perf_counter()
-            if not (result := await thread.insist(tool, TOOLS[tool])).ok:
-                raise GivingUp(f"{tool} was refused: {result.status}")
+            await _call(thread, tool, self.tools[tool])
             self.seconds[tool].append(time.perf_counter() - began)
         await thread.terminate(True, "Looked.")
 
@@ -50,9 +71,32 @@ class TimingPlanner:
         """It holds nothing open."""
 
 
+def walk(testbed: Testbed) -> Result:
+    """One mission of the timing planner."""
+    testbed.wait_for_status(lambda status: not status["planner"]["trouble"], "the planner")
+    testbed.rearm_when_able()
+    return completed(testbed.client.wait(testbed.client.start_mission("Look.")["id"]))
+
+
+def completed(result: Result) -> Result:
+    if result["outcome"] != "completed":
+        raise NavdError(f"The mission that times the link ended as {result['outcome']}. {result['report']}")
+    return result
+
+
+async def _call(thread: Thread, tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+    result = await thread.insist(tool, arguments)
+    if not result.ok or ODOMETRY_RESET in result.status.get("notices", ()):  # That would have wiped a long mission.
+        raise GivingUp(f"{tool} cannot be timed: {result.status}")
+    return result.status
+
+
 @contextlib.contextmanager
-def hosting(planner: TimingPlanner, keys: PlannerKeys) -> Iterator[str]:
-    """The endpoint of a planner host in this process."""
+def hosting(planner: TimingPlanner, state_dir: Path) -> Iterator[str]:
+    """The endpoint of a planner host in this process, paired with the robot that will have `state_dir`."""
+    keys, robot_keys = PlannerKeys(state_dir.with_name("host")), RobotKeys(state_dir)
+    keys.trust(robot_keys.own().public)
+    robot_keys.trust(keys.own().public)
 
     def serve() -> None:
         while not is_over.is_set():
@@ -69,9 +113,9 @@ def hosting(planner: TimingPlanner, keys: PlannerKeys) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def mcp_client(config_file: Path) -> Iterator[Callable[[str], None]]:
+def mcp_client(config_file: Path, tools: Calls) -> Iterator[Callable[[str], None]]:
     """Gives what calls a tool, in a mission that is open already."""
-    command, ids = [sys.executable, "-P", "-m", "appliance", "mcp", f"--config={config_file}"], itertools.count()
+    command, ids = [*_NAVD, "mcp", f"--config={config_file}"], itertools.count()
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
 
         def send(**message: object) -> None:
@@ -92,7 +136,7 @@ def mcp_client(config_file: Path) -> Iterator[Callable[[str], None]]:
         ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "bench", "version": "1"})
         send(method="notifications/initialized")
         ask("tools/call", name="observe_forward")
-        yield lambda tool: ask("tools/call", name=tool, arguments=TOOLS[tool])
+        yield lambda tool: ask("tools/call", name=tool, arguments=tools[tool])
 
 
 class Page:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from appliance.ipc.client import Client
@@ -15,8 +16,10 @@ TOOLS: dict[str, dict[str, Any]] = {
     "observe_unseen": {},
     "annotate_node": {"name": "hall"},
     "recall_sightings": {"words": "door"},
+    "run_program": {"source": "import robot; print(robot.odometry())"},
     "navigate_relative": {"turn_deg": 15, "distance_m": 0},  # Most of its time is the robot's.
 }
+STAND = "Stand."  # The timing planner ends this mission at once.
 _CORNERS = ((-20, -20), (-19, -20), (-19, -19))
 
 
@@ -65,4 +68,16 @@ def commands(mission_id: str) -> dict[str, tuple[str, ...]]:
         "sites": ("site", "list"),
         "tokens": ("token", "list"),
         "workspace": ("workspace", "log"),
+    }
+
+
+def missions(program: Path) -> dict[str, tuple[str, ...]]:
+    """Commands that each open a mission and wait for its result. None takes a step, so their time is all navd's."""
+    program.write_text(TOOLS["run_program"]["source"])
+    return {
+        "whole_mission": ("mission", STAND),
+        "patrol": ("patrol", STAND, "--hook=true"),
+        "ask": ("ask", "What is ahead?"),
+        "go": ("go", "home"),
+        "program": ("program", "run", str(program)),
     }

@@ -1,10 +1,16 @@
 """A state folder as weeks of use leave it, written directly. Filling it again adds only what is missing."""
 
 import json
+import math
+import time
 from pathlib import Path
 
+from appliance.config import load_config
 from appliance.console import ledger
 from appliance.console.archive import RESULT_VERSION
+from appliance.daemon.hosting import keeping
+from appliance.evaluation.bench import long_mission
+from appliance.evaluation.bench.processes import apart
 from appliance.evaluation.testbed import Testbed
 from appliance.ipc.answers import Line, Result
 from appliance.programs.approvals import Approvals, Proposal, Request, Verdict, now
@@ -12,6 +18,8 @@ from appliance.recording.names import mission_path, new_mission_id
 from appliance.sites.marks import Place, Route, Zone
 from appliance.sites.store import Site, Store
 from appliance.sites.tracking.fix import Anchor
+from appliance.sites.tracking.keyframes import inverse
+from appliance.topics.messages import Document
 from firmware_bridge.geometry import Pose
 
 # Ten times the places, tokens and request ids is their limit.
@@ -38,6 +46,29 @@ def fill(testbed: Testbed, result: Result, times: int) -> None:
         for number in range(wanted["request ids"])
     ]
     (testbed.folder / ledger.FILE).write_text(json.dumps({"version": 1, "entries": entries}))
+
+
+def leave_a_long_mission_open(testbed: Testbed, folder: Path) -> str:
+    """The daemon is restarted on a mission that a stand-in has walked for 2 km. Returns the mission's id."""
+    pose, mission_id = testbed.client.status()["pose"], new_mission_id(time.time_ns())
+    assert pose
+    testbed.daemon.end()
+    mission = apart(_walked, folder, Pose(pose["x"], pose["y"], math.radians(pose["yaw_deg"])))
+    stored = {"id": mission_id, "instruction": "Look.", "has_policy": False, "transcript": [_LINE] * 160}
+    keeping.keep(load_config(testbed.config_file).open_mission, stored | {"mission": mission}, durable=False)
+    testbed.spawn_daemon()
+    testbed.wait_for_daemon()
+    return mission_id
+
+
+def _walked(folder: Path, odometry: Pose) -> Document:
+    """It ends where the robot stands, and is pegged to keyframes that the robot's own site does not have."""
+    excursion = long_mission.on_campus(folder, long_mission.LENGTHS_M["2km"])
+    excursion.walk_the_tour()
+    frame = excursion.mission.frame
+    frame.odometry = excursion.mission.memory.pose.compose(inverse(odometry))
+    frame.pegs = [peg._replace(keyframe=-peg.keyframe) for peg in frame.pegs]
+    return excursion.mission.save().model_dump(mode="json")
 
 
 def _missions(folder: Path, result: Result, count: int) -> None:
