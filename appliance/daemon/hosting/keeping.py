@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def keep(file: Path, mission: Document, *, durable: bool) -> None:
-    """Every result waits for this. Going through dicts and `json` would take five times as long."""
+    """Every result waits for this. Going through dicts and `json` would take several times as long."""
     try:
         write_atomically(file, to_json({"version": VERSION} | mission), durable=durable)
     except OSError as error:  # A full disk must not end the mission.
