@@ -17,8 +17,17 @@ MAX_YAML_BYTES = 16_384
 MAX_PIXELS = 100_000_000  # 500 m each way, at 5 cm.
 IMAGE_FORMATS = ("PPM", "PNG", "BMP", "JPEG", "TIFF", "GIF", "TGA", "WEBP")  # Pillow calls PGM by the first.
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Coordinate = Annotated[float, Field(ge=-10_000, le=10_000)]
+
+def _no_yes_or_no(value: object) -> object:
+    """A strict float would not do, since PyYAML reads 5e-2 as text."""
+    if isinstance(value, bool):
+        raise ValueError("it takes a number")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_no_yes_or_no)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+Coordinate = Annotated[Number, Field(ge=-10_000, le=10_000)]
 
 
 def _lower_case(word: object) -> object:
@@ -31,7 +40,7 @@ class MapDescription(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, hide_input_in_errors=True)
 
     image: str
-    resolution: Annotated[float, Field(ge=0.005, le=1)]
+    resolution: Annotated[Number, Field(ge=0.005, le=1)]
     origin: tuple[Coordinate, Coordinate, Coordinate]
     negate: bool
     occupied_thresh: Fraction

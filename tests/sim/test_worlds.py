@@ -87,6 +87,7 @@ def test_a_map_may_be_turned(tmp_path):
         ("image: [", "not the YAML file"),
         (DESCRIPTION.replace("resolution: 0.1\n", ""), "resolution: Field required"),
         (DESCRIPTION.replace("0.1\n", "0\n"), "resolution"),
+        (DESCRIPTION.replace("0.1\n", "true\n"), "resolution.* takes a number"),
         (DESCRIPTION.replace("-1.0", ".nan"), "origin"),
         (DESCRIPTION.replace("0.196", "0.9"), "free_thresh is above"),
         (DESCRIPTION.replace("room.pgm", "gone.pgm"), "No such file"),
@@ -96,7 +97,7 @@ def test_a_map_may_be_turned(tmp_path):
         (DESCRIPTION + "\nresolution: 0.2", "Give resolution once"),
         (DESCRIPTION + "\nMode: raw", "has Mode. Give mode once, in lower case"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_map_is_named(tmp_path, description, message):
     with pytest.raises(WorldError, match=message):
