@@ -57,6 +57,12 @@ _LATER = re.compile(
     r"|(?:on|next) (?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:this|in the) (?:morning|afternoon|evening)(?! room))\b"
     rf"|^wait (?:for )?{_A_WHILE}"
 )
+# "After the concert" reads like "after the sofa". Beside a turn, or an earlier leg, it is taken for a place.
+_SENT_TO = r"(?:please )?(?:go|walk|head|come|return|navigate)(?: back| over)? to(?!.* (?:first|second|third|next) )"
+_AFTER_A_THING = r"(?:after|during) (?!you |\w+ing (?:the|a|an|through|past|in|into|out|up|down)\b)[^.,;]+"
+_TIME_OR_PLACE = re.compile(
+    rf"{_AFTER_A_THING},? {_SENT_TO} .*|{_SENT_TO} (?:(?!\b(?:and|then)\b)[^.,;])+,? {_AFTER_A_THING}\W*", re.DOTALL
+)
 # "When you reach the sofa" and "once past the sofa" are on the way.
 _AN_EVENT = (
     r"(?:when(?:ever)?|once|as soon as) (?:the|it|i|we|s?he|they|my|there is|(?:some|every)(?:one|body)|you hear)"
@@ -100,6 +106,8 @@ def doubt(text: str, unread: str) -> str:
         return f"The offline planner cannot be sure how much is forbidden. {_HOW_TO_SEND}"
     if _LATER.search(text):
         return "The offline planner cannot wait for a time. Give the instruction when it is due."
+    if _TIME_OR_PLACE.fullmatch(text):
+        return 'The offline planner cannot wait for a time. If you mean a place, say "past the sofa".'
     if _sets_a_condition(text, clauses, unread):
         return "The offline planner cannot judge a condition. Give the instruction once it holds."
     steps_back = any(_STEPPING_BACK.search(clause) for clause in clauses if not clause.startswith(("stop ", "wait ")))

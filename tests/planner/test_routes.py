@@ -58,7 +58,8 @@ NO_ROUTES = {
         | go to the lab in 10min | go to the lab in 1.5 hours | go to the lab in twenty five minutes
         | go to the lab in a couple of minutes | go to the lab in the morning | Geh in die Küche, wenn die Tür offen ist
         | Go to the lab at 5... | go to the lab at 17h30 | go to the lab by 5 pm | go to the lab every hour
-        | Geh um 17 Uhr in die Küche
+        | Geh um 17 Uhr in die Küche | go to the lab after the concert | After my call, go back to the lab.
+        | go to the kitchen during the interval | after the cleaners leave go to the lab
         | va dans la cuisine quand je sonne | go to the kitchen, actually stay here""",
     "steps back": """
         take a step back | take two steps back | two steps backwards | go back one step | move back | back away
@@ -95,6 +96,7 @@ ROUTES = """
     | what you want to do is walk past the sofa | take a walk up the stairs | go to the meeting | stop in a bit of shade
     | once you pass the sofa, go to the door | walk to the door and wait for me | turn left after the meeting room
     | Go to the pantry. Once there, go to the sink | go to the door at 214 | go to the kitchen and wait for my command
+    | go to the second door after the stairs | after passing the sofa, go to the door | after the sofa, turn left
     | walk past all the doors except the last one and go in | Geh zur Uhr
     | 去前台 | 走到前门 | 去一楼 | ドアの前に行って | vá até a mesa no corredor"""
 
