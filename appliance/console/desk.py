@@ -23,6 +23,7 @@ from appliance.console.status import Board
 from appliance.console.tokens import Tokens
 from appliance.console.viewfinder import Viewfinder
 from appliance.console.vouching import Vouching
+from appliance.console.wall_clock import WallClock
 from appliance.console.wheel import Wheel
 from appliance.control import teleop
 from appliance.control.ticks import Request
@@ -93,6 +94,7 @@ class Desk:
         self._reports, self._limbs = bus.reader(channels.REPORT), bus.reader(channels.LIMBS)
         self._mouthpiece, self._speaking = Mouthpiece(bus, channels.ANNOUNCEMENT), asyncio.Lock()
         self.curator = RobotCurator(config)
+        self._wall_clock = WallClock(time.time(), time.monotonic())
         self._runtime = config.runtime
         self._journal = journal
         self._stoppers = ThreadPoolExecutor(4)  # A stop never queues behind other requests' waits.
@@ -101,6 +103,9 @@ class Desk:
     def journal(self, topic: str, event: Mapping[str, object]) -> None:
         """Records an event, with the name of the token that caused it."""
         self._journal(topic, {**event, "by": CALLER.get().name})
+
+    def has_date_leapt(self) -> bool:
+        return self._wall_clock.has_just_leapt(time.time(), time.monotonic())
 
     async def stop(self) -> Document:
         if not all(await asyncio.wrap_future(self._stoppers.submit(stopping.stop, [self._runtime]))):
@@ -265,6 +270,9 @@ class Desk:
         if new.ask and (self.config.planner is None or self.board.mission.planner == OfflinePlanner.name):
             problem = "Cannot answer a question: the offline planner has no model, and cannot see."
             raise NavdError(problem, self._doing(), QUESTIONS_REMEDY)
+        if new.disarm_unless_completed and self.has_date_leapt():  # Nobody attends it, or expects it now.
+            problem = "Cannot start a round: the robot's clock has just leapt, so its timer may be off its schedule."
+            raise NavdError(problem, self._doing(), "Wait for the next round, or try again in a minute.")
         if new.shadow and self.board.state() == "armed":
             raise NavdError("Cannot start a shadow mission while armed.", remedy="Run `navd disarm` first.")
         self._require("start a mission", "disarmed" if new.shadow else "armed")

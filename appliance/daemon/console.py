@@ -61,6 +61,7 @@ async def _serve(servers: list[Server], desk: Desk, child: Child) -> None:
         if registering.done():
             registering.result()  # A console that has stopped telling the gate of zones must restart.
         desk.metrics.step()
+        desk.has_date_leapt()  # So that a leap is dated when it happens.
         if not child.beat():
             desk.closing.set()
             for server in servers:

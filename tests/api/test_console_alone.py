@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import socket
+import time
 from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
@@ -17,11 +18,13 @@ from websockets.exceptions import InvalidStatus
 from appliance.config import Config, load_config
 from appliance.console import crowd, sockets
 from appliance.console.app import build_app
+from appliance.console.bodies import NewMission
 from appliance.console.desk import Desk
 from appliance.console.live import stored
 from appliance.console.port import open_port
 from appliance.console.status import Board
 from appliance.console.teacher import Teacher
+from appliance.console.wall_clock import WallClock
 from appliance.console.wheel import Wheel
 from appliance.daemon.console import Server
 from appliance.errors import NavdError
@@ -233,3 +236,24 @@ def test_the_longest_lesson_fits_its_channel(bus):
 def test_the_status_says_whether_the_robot_can_sit(tmp_path, bus, bridge, can_sit):
     robot = {"model": "g1", "bridge": bridge} | ({"interface": "lo"} if bridge == "sonic" else {})
     assert Board(Config(state_dir=tmp_path, robot=robot), bus).document()["robot"]["can_sit"] is can_sit
+
+
+def test_a_leap_of_the_date_is_remembered_for_a_minute_and_drift_is_none():
+    clock = WallClock(1000, 0)
+    readings = ((1105, 100), (1210, 200), (9000, 201), (9059, 260), (9061, 262))
+    assert [clock.has_just_leapt(*reading) for reading in readings] == [False, False, True, True, False]
+
+
+def test_a_round_is_refused_just_after_the_date_has_leapt(tmp_path, bus, monkeypatch):
+    (tmp_path / "navd.toml").write_text(CONFIG.format("false"))
+    desk, later = Desk(load_config(tmp_path / "navd.toml"), bus, Mock()), time.time() + 3600
+
+    def is_refused_for_the_clock(is_a_round):
+        new = NewMission(stamp=(1, 1), instruction="turn left", disarm_unless_completed=is_a_round)
+        with pytest.raises(NavdError) as refusal:  # With no control, it is refused in any case.
+            asyncio.run(desk.start_mission("id", new))
+        return "clock has just leapt" in refusal.value.message
+
+    assert not is_refused_for_the_clock(True)
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert is_refused_for_the_clock(True) and not is_refused_for_the_clock(False)
