@@ -27,6 +27,7 @@ STRAYED = 0.3  # Gravity alone pulls an arm a tenth of a radian from its command
 LAG_S = 0.5  # Of a measured angle behind its command, at most.
 LONGEST_STEP_S = 2 * SAMPLE_S  # A process that was held up earns no leap.
 LONGEST_BUILT_IN_S = 25.0
+BACK_FOR_S = 1.0  # Arms may pass their first pose in the midst of a gesture.
 RIVAL_NS = 500_000_000  # A program that has the arms commands them far more often.
 
 _PERIOD_NS = round(0.9 * SAMPLE_S * 1e9)
@@ -48,6 +49,7 @@ class Performer:
         self._sent_ns = self._began_ns = 0
         self._performed: BuiltIn | None = None
         self._began_at = np.zeros(0)
+        self._away_s = 0.0  # How far into a built-in gesture the robot was last out of its pose.
         self._was_cued = True
 
     @property
@@ -96,7 +98,7 @@ class Performer:
             self.limbs = Limbs(ticket=cue.ticket, trouble=trouble)
         elif built_in:
             self.limbs = Limbs(Activity.BUILT_IN, cue.ticket, built_in.reach)
-            self._performed, self._began_ns, self._began_at = built_in, now_ns, measured
+            self._performed, self._began_ns, self._began_at, self._away_s = built_in, now_ns, measured, 0.0
             robot.perform(cue.ticket, built_in)
         elif not (track and track.ticket == cue.ticket and track.is_sound() and measured.size):
             self.limbs = Limbs(ticket=cue.ticket, trouble="The body process was not given a sound gesture.")
@@ -107,10 +109,11 @@ class Performer:
             self._set_out(track, 0, track.last, now_ns)
 
     def _await_built_in(self, stance: Stance, measured: Angles, seconds: float) -> None:
-        """No robot says when one is over, but a Go2 is then ready again, and a G1's arms are back."""
+        """It is over when a Go2 is ready again, or a G1's arms are back, and have stayed so."""
         assert self._performed
         is_back = stance is not Stance.BUSY and bool((np.abs(measured - self._began_at) < STRAYED).all())
-        if seconds > (self._performed.seconds if is_back else LONGEST_BUILT_IN_S):
+        self._away_s = self._away_s if is_back else seconds
+        if seconds > (max(self._performed.seconds, self._away_s + BACK_FOR_S) if is_back else LONGEST_BUILT_IN_S):
             self._become(Activity.FREE, "" if is_back else "The robot did not come back to how it stood.")
 
     def _begin_lowering(self, measured: Angles, now_ns: int) -> None:

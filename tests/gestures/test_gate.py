@@ -263,6 +263,17 @@ def test_any_other_change_of_mode_in_a_built_in_gesture_latches(body, stance):
     assert Code.MODE_CHANGED in in_a_built_in_gesture(body, stance).report.faults
 
 
+def test_arms_that_only_pass_their_first_pose_have_not_ended_a_built_in_gesture():
+    theatre = in_a_built_in_gesture(G1, Stance.READY)
+    performer, back, now_ns = theatre.performer, theatre.condition, theatre.now_ns
+    away = back._replace(joints=tuple(angle + 0.5 for angle in back.joints))
+    is_busy = []
+    for seconds, condition in ((5.0, away), (5.1, back), (5.5, away), (6.4, back), (6.6, back)):
+        performer.step(theatre, None, condition, now_ns + round(seconds * 1e9))
+        is_busy.append(performer.is_busy)
+    assert is_busy == [True, True, True, True, False]
+
+
 def test_a_built_in_gesture_that_is_not_on_the_list_is_not_sent():
     theatre = Theatre(GO2)
     theatre.ask_for(Act(1, GO2_BUILT_IN["hello"].reach, "front-flip"))
