@@ -13,6 +13,7 @@ from appliance.planner.providers.interface import Ending, ModelChoice, Reply
 Answered = TypeVar("Answered", bound=openai.BaseModel)
 
 # OpenAI has a code for it. Local servers only have their own words, and vLLM also caps the pictures in a prompt.
+_UNPAID = ("insufficient_quota", "billing_not_active")  # They come as a 429, like a rate limit.
 _OUT_OF_CONTEXT = re.compile(r"context[ _](length|size|window)|at most \d+ image", re.IGNORECASE)
 
 
@@ -37,8 +38,9 @@ class Connection:
             status = error.status_code
             if status == 413 or (status == 400 and _OUT_OF_CONTEXT.search(f"{error.code} {message}")):
                 return Reply(Ending.OUT_OF_CONTEXT)
+            is_unpaid = error.type in _UNPAID or error.code in _UNPAID
             # llama.cpp answers a picture with a 500 if its model cannot see, and no retry changes that.
-            is_lasting = error.code == "insufficient_quota" or "image input is not supported" in str(message)
+            is_lasting = is_unpaid or "image input is not supported" in str(message)
             headers = error.response.headers
             raise interface.http_error(status, str(message), headers, self.choice.api_key, is_lasting) from None
         except openai.APIConnectionError:

@@ -18,7 +18,9 @@ class OpenAIStyle(MockService):
     base_path = "/v1"
 
     def render_error(self, failure):
-        return {"error": {"message": failure.message, "type": "error", "param": None, "code": failure.code}}
+        is_spend_cap = failure.code == "insufficient_quota"
+        kind, code = (failure.code, "project_spend_limit_exceeded") if is_spend_cap else ("error", failure.code)
+        return {"error": {"message": failure.message, "type": kind, "param": None, "code": code}}
 
 
 class MockResponses(OpenAIStyle):
