@@ -23,6 +23,7 @@ _NEGATION = (
 _OPEN_NEGATION = re.compile(
     rf"[^.,;:!?]*?\b{_NEGATION}(?:(?: ever)?(?: ?[,:(\u2013\u2014]| -)| [^.,;:!?]* and | [^.;:!?]*,[^.;:!?,]* n?or )"
     r"|[^.;:!?]*\b(?:any|every)(?:where| \w+),? (?:but|except|other than|apart from)\b"
+    r"|(?:(?!\bpas[st])[^.;:!?])*\bexcept\b"  # "Past all the doors except the last" only describes the way.
 )
 _ON_THE_WAY = r".*\b(?:on (?:your|the) way|while \w+ing|as you \w+) to\b"
 _WAITS = f"(?:{'|'.join(STOP_WORDS)}|wait|stay|remain|stand|hold|hang|pause|cancel|abort|no|whoa|sit|lie)"
@@ -44,8 +45,9 @@ _A_WHILE = (
     rf"(?:(?:{_NUMBER}|an?|about|another|and|few|couple|of|half|quarter) ?){{1,6}}"
     r"(?:(?<![a-z])[sh]|sec(?:ond)?s?|min(?:ute)?s?|h(?:ou)?rs?|days?|while|moment|bit)\b"
 )
+_A_ROOM = r"[1-9]\d*(?!00|15|30|45)\d\d\W*$"  # "At 214" is one, and "at 530" may be a time.
 _AN_HOUR = (
-    rf"(?:(?:half|quarter) past |quarter to )?(?!\d{{3}}){_NUMBER}(?: {_NUMBER})?"
+    rf"(?:(?:half|quarter) past |quarter to )?(?!{_A_ROOM}){_NUMBER}(?: {_NUMBER})?"
     r"(?:[:h]\d\d| ?[ap]\.?m| ?h| o'?clock| sharp|(?=\W*$))"
 )
 _AN_OCCASION = r"(?:noon|midnight|breakfast|lunch|dinner|work|closing(?: time)?|meeting|break|shift|class|party)"
@@ -65,14 +67,17 @@ _TIME_OR_PLACE = re.compile(
 )
 # "When you reach the sofa" and "once past the sofa" are on the way.
 _AN_EVENT = (
-    r"(?:when(?:ever)?|once|as soon as) (?:the|it|i|we|s?he|they|my|there is|(?:some|every)(?:one|body)|you hear)"
+    r"(?:when(?:ever)?|once|as soon as) "
+    r"(?:the|it|i|we|s?he|they|my|there(?: is| are|'s)|(?:some|every|no ?)(?:one|body)|you hear)"
 )
 _CONDITION = re.compile(
     rf"\b(?:if|unless|provided|in case|as long as|{_AN_EVENT}|after (?:i|we|he|she|they))\b"
     r"|^(?:first )?(?:wait|stay|stand|hold on)(?: here| still)? (?:for|until|till)\b"
 )
 _CONDITION_ADDED = re.compile(rf"(?:only )?(?:if (?!you (?!hear))|unless|provided|as long as|{_AN_EVENT}\b)")
-_AWAITS_A_WORD = re.compile(r"\b(?:when|until|once) (?:i|we) (?:say|tell)\b")
+_AWAITS_A_WORD = re.compile(
+    r"\b(?:when|until|once) (?:i|we) (?:say|tell)\b|\bfor (?:my|our) (?:signal|command|mark|word)\W+(?!please)\w"
+)
 # "Go back to the sofa" and "go back up the stairs" are walked forwards.
 _STEPPING_BACK = re.compile(
     r"^(?:reverse|retreat|back (?:up(?! the)|off|out|towards?))\b|\b(?:backwards?|in reverse|back (?:away|from))\b"

@@ -30,7 +30,7 @@ _LEADS_SOMEWHERE_IN = {
 _LEADS_SOMEWHERE = re.compile("|".join(_LEADS_SOMEWHERE_IN.values()))
 _FORBIDS_OR_DEFERS = re.compile(
     r"\b(?:nicht|nie|niemals|kein\w*|später|morgen|ne|pas|jamais|demain|nunca|mañana|não|non|не|нельзя|завтра|لا)\b"
-    r"|\d ?uhr\b|\bno\b(?! (?:corredor|quarto|fim|final)\b)"  # In Portuguese it is "in the".
+    r"|(?:\d ?|\bum \w+ )uhr\b|\bum halb\b|\bno\b(?! (?:corredor|quarto|fim|final)\b)"  # In Portuguese it is "in the".
     r"|不|别|勿|禁止|明天|吗|ないで|いけ|だめ|ダメ|지 ?마|안 ?[돼됩]|मत | न |नहीं|వద్దు|[?؟]"
 )
 _SETS_A_CONDITION = re.compile(

@@ -41,6 +41,7 @@ NO_ROUTES = {
         | yesterday my colleague had to walk all the way to the kitchen at the end of the hall
         | what you must never do: go down the stairs | left at the stairs is forbidden | watch out, right at the stairs
         | what you refuse to do is this: go down the stairs | walk 2 m, watch out, right at the stairs
+        | explore the building except the stairs | go to all rooms except the lab
         | 禁止进入厨房 | 请勿进入厨房 | geh niemals in die Küche | geh auf keinen Fall in die Küche
         | n'entre jamais dans la cuisine | キッチンに行ってはだめ | 주방에 가면 안 돼 | रसोई में न जाएं
         | no vaya a la cocina | Стой на месте и никуда не ходи, пока я не вернусь и не скажу тебе, что делать дальше""",
@@ -59,6 +60,10 @@ NO_ROUTES = {
         | go to the lab in a couple of minutes | go to the lab in the morning | Geh in die Küche, wenn die Tür offen ist
         | Go to the lab at 5... | go to the lab at 17h30 | go to the lab by 5 pm | go to the lab every hour
         | Geh um 17 Uhr in die Küche | go to the lab after the concert | After my call, go back to the lab.
+        | go to the lab at 530 pm | go to the lab at 0900h | go to the lab at 1700 sharp | go to the lab at 1730
+        | go to the lab when there are no people | go to the lab once there's nobody inside
+        | go to the lab when nobody is inside | Get ready. Wait for my command. Then go to the kitchen
+        | Geh um fünf Uhr in die Küche | Geh um halb sechs in die Küche
         | go to the kitchen during the interval | after the cleaners leave go to the lab
         | va dans la cuisine quand je sonne | go to the kitchen, actually stay here""",
     "steps back": """
