@@ -84,9 +84,16 @@ def completed(result: Result) -> Result:
     return result
 
 
+def _went_well(status: Mapping[str, Any]) -> bool:
+    """A failure ends early, and would pass for speed. So would a long mission that a reset has wiped."""
+    is_done = status.get("outcome", "finished") in ("finished", "arrived")
+    is_sound = status.get("ok", True) and status.get("spoken", True)
+    return is_done and is_sound and ODOMETRY_RESET not in status.get("notices", ())
+
+
 async def _call(thread: Thread, tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     result = await thread.insist(tool, arguments)
-    if not result.ok or ODOMETRY_RESET in result.status.get("notices", ()):  # That would have wiped a long mission.
+    if not (result.ok and _went_well(result.status)):
         raise GivingUp(f"{tool} cannot be timed: {result.status}")
     return result.status
 
