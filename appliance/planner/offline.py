@@ -13,8 +13,9 @@ from appliance.planner.destinations import Follow, GoTo, Names
 from appliance.planner.doubts import doubt
 from appliance.planner.engagement import GivingUp, Thread
 from appliance.planner.grammar import Leg, ReturnToStart, Turn, Walk, read
+from appliance.planner.slips import is_mistyped
 from appliance.planner.spelling import tidied
-from appliance.sites.naming import bare, is_mistyped, suggestion
+from appliance.sites.naming import bare, suggestion
 
 Status = Mapping[str, Any]
 
@@ -64,8 +65,9 @@ class _Errand:
                 hint = f'For the taught route, say "run route {route}".'
             elif wanted and any(names):
                 hint = f'Nothing is stored as "{wanted}". {suggestion(wanted, (*names.places, *names.routes))}'.strip()
-                if not legs and any(is_mistyped(wanted, name) for name in (*names.places, *names.routes)):
-                    raise GivingUp(f"{hint} Nothing moved.")
+                meant = next((name for name in (*names.places, *names.routes) if is_mistyped(wanted, name)), None)
+                if meant and not legs:
+                    raise GivingUp(f'Nothing is stored by that name. Did you mean "{meant}"? Nothing moved.')
         if legs:
             return await self.walk(legs)
         if why := doubt(tidied(instruction), unread):

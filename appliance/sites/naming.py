@@ -3,7 +3,6 @@
 import difflib
 import reprlib
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
 from typing import TypeVar
 
 from appliance.errors import NavdError
@@ -11,7 +10,6 @@ from appliance.sites.marks import MAX_NAME_CHARACTERS, Place, Route, Zone, key_o
 
 NAMES_TOLD = 12
 _LIKENESS = 0.7
-_SHORTEST_WITH_A_SLIP = 5  # Shorter words are often one letter apart, as "hall" and "wall" are.
 
 M = TypeVar("M", Place, Route, Zone)
 
@@ -40,20 +38,6 @@ def suggestion(name: str, names: Iterable[str]) -> str:
     near = difflib.get_close_matches(wanted, by_key, cutoff=_LIKENESS)
     near += [key for key in by_key if wanted and key not in near and set(wanted.split()) <= set(key.split())]
     return f"Did you mean {' or '.join(_quoted(by_key[key] for key in near[:3]))}?" if near else ""
-
-
-def is_mistyped(name: str, stored: str) -> bool:
-    """Whether one letter is wrong, missing or added, or two are swapped. "Room 13" is no slip for "room 12"."""
-    words, stored_words = bare(name).split(), bare(stored).split()
-    pairs = [pair for pair in zip(words, stored_words, strict=False) if pair[0] != pair[1]]
-    if len(words) != len(stored_words) or len(pairs) != 1:
-        return False
-    typed, meant = pairs[0]
-    if len(meant) < _SHORTEST_WITH_A_SLIP or not (typed + meant).isalpha():
-        return False
-    first = next(index for index, (one, other) in enumerate(zip_longest(typed, meant)) if one != other)
-    typed, meant = typed[first:], meant[first:]
-    return typed[1:] in (meant[1:], meant) or typed in (meant[1:], meant[:2][::-1] + meant[2:])
 
 
 def _choices(kind: str, names: Sequence[str]) -> str:

@@ -5,8 +5,9 @@ import pytest
 from appliance.errors import InputError
 from appliance.planner.destinations import Follow, GoTo, Names
 from appliance.planner.grammar import ReturnToStart, Turn, Walk, read, read_legs
+from appliance.planner.slips import is_mistyped
 from appliance.sites.marking import checked_name
-from appliance.sites.naming import is_mistyped, suggestion
+from appliance.sites.naming import suggestion
 
 PLACES = ("Pantry", "pantry door", "bed and breakfast", "Küche", "my desk", "The Lab", "home", "room 2", "wash-room")
 NAMES = Names((*PLACES, "a-b", "a b", "(x+"), ("night round",))
@@ -91,13 +92,9 @@ def test_a_near_miss_is_told_what_it_is_near_to():
 
 
 def test_a_slip_is_told_from_another_name():
-    slips = {
-        "the pantri": "Pantry",
-        "kitchn": "kitchen",
-        "loobby": "lobby",
-        "Kuche": "Küche",
-        "tea pnatry": "tea pantry",
-    }
+    slips = {"the pantri": "Pantry", "kitchn": "kitchen", "loobby": "lobby", "tea pnatry": "tea pantry"}
+    slips |= {"our pantyr now": "pantry", '"pantyr"': "pantry", "the nihgt round route": "night round"}
+    slips |= {"the cafe": "café", "Buro": "Büro", "annas desk": "Anna's desk", "stoer room": "store-room"}
     others = {"dining room": "living room", "wall": "hall", "room13": "room12", "lab b": "lab a", "pantry": "pantry"}
     assert [name for name, stored in (slips | others).items() if is_mistyped(name, stored)] == list(slips)
 
