@@ -58,6 +58,8 @@ class TimingPlanner:
             await _call(thread, "give_answer", {"text": "A wall.", "pictures": [f"{view} front"]})
             return
         self.seconds = {tool: [] for tool in self.tools if thread.briefing.instruction != STAND}
+        if self.seconds:
+            await _call(thread, "observe_forward", {})  # A mission that was taken up answers only once it is resumed.
         for tool, _ in itertools.product(self.seconds, range(self.trials)):
             began = time.perf_counter()
             await _call(thread, tool, self.tools[tool])
