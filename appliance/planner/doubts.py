@@ -45,7 +45,7 @@ _A_WHILE = (
     rf"(?:(?:{_NUMBER}|an?|about|another|and|few|couple|of|half|quarter) ?){{1,6}}"
     r"(?:(?<![a-z])[sh]|sec(?:ond)?s?|min(?:ute)?s?|h(?:ou)?rs?|days?|while|moment|bit)\b"
 )
-_A_ROOM = r"[1-9]\d*(?!00|15|30|45)\d\d\W*$"  # "At 214" is one, and "at 530" may be a time.
+_A_ROOM = r"[1-9](?!00|15|30|45)\d\d\W*$"  # "At 214" is one, and "at 530" or "at 1710" may be a time.
 _AN_HOUR = (
     rf"(?:(?:half|quarter) past |quarter to )?(?!{_A_ROOM}){_NUMBER}(?: {_NUMBER})?"
     r"(?:[:h]\d\d| ?[ap]\.?m| ?h| o'?clock| sharp|(?=\W*$))"

@@ -63,7 +63,7 @@ NO_ROUTES = {
         | go to the lab at 530 pm | go to the lab at 0900h | go to the lab at 1700 sharp | go to the lab at 1730
         | go to the lab when there are no people | go to the lab once there's nobody inside
         | go to the lab when nobody is inside | Get ready. Wait for my command. Then go to the kitchen
-        | Geh um fünf Uhr in die Küche | Geh um halb sechs in die Küche
+        | go to the lab at 1710 | Geh um fünf Uhr in die Küche | Geh um halb sechs in die Küche
         | go to the kitchen during the interval | after the cleaners leave go to the lab
         | va dans la cuisine quand je sonne | go to the kitchen, actually stay here""",
     "steps back": """
