@@ -12,8 +12,8 @@ from appliance.planner.providers.interface import Ending, ModelChoice, Reply
 
 Answered = TypeVar("Answered", bound=openai.BaseModel)
 
-# OpenAI has a code for it. Local servers only have their own words, and vLLM also caps the pictures in a prompt.
 _UNPAID = ("insufficient_quota", "billing_not_active")  # They come as a 429, like a rate limit.
+# OpenAI has a code for it. Local servers only have their own words, and vLLM also caps the pictures in a prompt.
 _OUT_OF_CONTEXT = re.compile(r"context[ _](length|size|window)|at most \d+ image", re.IGNORECASE)
 
 
