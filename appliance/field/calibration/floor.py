@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import default_rng  # Or it would load at the first `arm`, and hold up the console.
+from numpy.typing import NDArray
 
 from appliance.errors import NavdError
 from appliance.field.calibration.points import Doubles, flat_patches, remounted, surroundings, thinned
@@ -50,10 +51,13 @@ def find_floor(clouds: Sequence[Cloud], body: Body) -> Floor | None:
     planes = planes[(np.abs(planes[:, 0]) < MAX_HEIGHT_M) & (np.hypot(*planes[:, 1:].T) < math.tan(MAX_TILT))]
     if not len(planes):
         return None
-    above = cells[:, 2] - planes @ rows.T
-    plane = planes[np.argmax((np.abs(above) < _BAND_M).sum(axis=1))]
+
+    def lie_on(plane: Doubles) -> NDArray[np.bool_]:
+        return np.asarray(np.abs(cells[:, 2] - rows @ plane) < _BAND_M)
+
+    plane = max(planes, key=lambda plane: np.count_nonzero(lie_on(plane)))
     for _ in range(3):
-        on = np.abs(cells[:, 2] - rows @ plane) < _BAND_M
+        on = lie_on(plane)
         if on.sum() < _FEWEST_CELLS or np.linalg.eigvalsh(np.cov(cells[on, :2].T))[0] < _NARROWEST_M**2:
             return None
         plane = np.linalg.lstsq(rows[on], cells[on, 2])[0]
