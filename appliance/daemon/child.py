@@ -1,5 +1,6 @@
 """What every child of the watchdog has, and its entry point."""
 
+import ctypes
 import gc
 import importlib
 import os
@@ -22,6 +23,7 @@ from appliance.topics.messages import Event, Pulse
 from firmware_bridge.errors import BridgeError
 
 ORPHANED_AFTER_NS = 5_000_000_000  # Of the watchdog's silence.
+_PR_SET_NAME = 15
 
 
 class Inheritance(BaseModel):
@@ -36,6 +38,10 @@ class Inheritance(BaseModel):
     def _as_written(self, config: Config, dump: SerializerFunctionWrapHandler) -> object:
         """A harness yields to a setting that the operator wrote out, so a child must know which those are."""
         return dump(config) | {"mission": config.mission.model_dump(mode="json", exclude_unset=True)}
+
+    def descriptors_for(self, *names: str) -> set[int]:
+        shared = {descriptor for pair in self.descriptors.values() for descriptor in pair}
+        return shared.union(self.api_descriptors if "console" in names else ())
 
 
 class EventLog:
@@ -101,11 +107,12 @@ class Child:
         self._dismissed = True
 
 
-def main(name: str, inheritance: str) -> None:
+def main(name: str, inheritance: Inheritance) -> None:
     start_logging(name)
+    ctypes.CDLL(None).prctl(_PR_SET_NAME, f"navd-{name}".encode())  # For `top`, since a litter has one command line.
     process = next(process for process in PROCESSES if process.name == name)
     os.nice(process.niceness)
-    child = Child(process, Inheritance.model_validate_json(inheritance))
+    child = Child(process, inheritance)
     try:
         loop = importlib.import_module(f"appliance.daemon.{name}")
         gc.freeze()  # A collection then skips the libraries' objects, and is quick.

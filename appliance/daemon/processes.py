@@ -1,4 +1,4 @@
-"""The daemon at a glance. Children are spawned, never forked, and a restarted child holds no authority."""
+"""The daemon at a glance. A restarted child holds no authority."""
 
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ class Process(NamedTuple):
     niceness: int = 0
     start_s: float = 300.0  # A first start compiles, perhaps on a busy machine.
     essential: bool = True  # The daemon starts, and arms, without the others.
+    in_litter: bool = False  # Forked, so its first write to each page faults: never one that a stop waits for.
 
 
 PROCESSES = (
@@ -25,13 +26,13 @@ PROCESSES = (
     Process("wire", silence_s=0.5, on_loss=Code.WIRED_ESTOP, priority=79, driving_silence_s=0.09),
     Process("lidar", silence_s=2.0, on_loss=Code.LIDAR_STALE, priority=40),
     Process("odometer", silence_s=2.0, priority=39, essential=False),
-    Process("locator", silence_s=20.0, niceness=5, essential=False),
-    Process("cameras", silence_s=5.0, essential=False),
+    Process("locator", silence_s=20.0, niceness=5, essential=False, in_litter=True),
+    Process("cameras", silence_s=5.0, essential=False, in_litter=True),
     Process("policy", silence_s=3.0, on_loss=Code.POLICY_LOST, niceness=5, start_s=900.0, essential=False),
-    Process("mission", silence_s=4.0, on_loss=Code.GRANT_LAPSED),
-    Process("planner", silence_s=5.0, essential=False),
-    Process("recorder", silence_s=15.0, essential=False),
-    Process("console", silence_s=5.0),
+    Process("mission", silence_s=4.0, on_loss=Code.GRANT_LAPSED, in_litter=True),
+    Process("planner", silence_s=5.0, essential=False, in_litter=True),
+    Process("recorder", silence_s=15.0, essential=False, in_litter=True),
+    Process("console", silence_s=5.0, in_litter=True),
 )
 
 

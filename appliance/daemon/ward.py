@@ -1,37 +1,31 @@
 """One child process, as the watchdog holds it."""
 
 import os
+import signal
 import subprocess
-import sys
 
-from appliance.daemon.child import Inheritance
 from appliance.daemon.deaths import is_dying
+from appliance.daemon.litter import Adopted
 from appliance.daemon.processes import Process
+from appliance.daemon.spawning import Spawner
 from appliance.daemon.supervision import Vigil
 from appliance.ipc.bus import Bus
 from appliance.topics import channels
-from firmware_bridge.cameras.settings import WITH_SECRETS
 
-_ENVIRONMENT = {
-    # One thread each: pools that spin on every core would starve the loops that matter.
-    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"),
-    "NUMPY_MADVISE_HUGEPAGE": "0",  # Our large arrays are mostly untouched, and a fault on a huge page can stall.
-    "PYDANTIC_DISABLE_PLUGINS": "1",  # Whatever else is installed has no business in a control tick.
-}
+_Child = subprocess.Popen[bytes] | Adopted
 
 
 class Ward:
-    def __init__(self, process: Process, inheritance: Inheritance, lock: int) -> None:
+    def __init__(self, process: Process, spawner: Spawner) -> None:
         self.process = process
         self.vigil = Vigil(process)
         self.has_been_ready = False
         self.failure = ""  # Why it was last lost.
         self.exit_watch: int | None = None  # Becomes readable when the child dies.
-        self._inheritance = inheritance
-        self._lock = lock
-        self._pulses = Bus(inheritance.descriptors).reader(channels.PULSES[process.name])
-        self._running: subprocess.Popen[bytes] | None = None
-        self._killed: subprocess.Popen[bytes] | None = None
+        self._spawner = spawner
+        self._pulses = Bus(spawner.inheritance.descriptors).reader(channels.PULSES[process.name])
+        self._running: _Child | None = None
+        self._killed: _Child | None = None
         self._start_at = 0.0
 
     @property
@@ -43,19 +37,12 @@ class Ward:
         return self.vigil.pulse is not None
 
     def start_if_due(self, now: float) -> None:
-        if self._running or now < self._start_at or (self._killed and self._killed.poll() is None):
-            return
-        inheritance = self._inheritance
-        shared = [descriptor for pair in inheritance.descriptors.values() for descriptor in pair]
-        api = inheritance.api_descriptors if self.process.name == "console" else []
-        self._running = subprocess.Popen(
-            [sys.executable, "-P", "-m", "appliance.daemon", self.process.name],
-            env=os.environ | _ENVIRONMENT | {"NAVD_INHERITANCE": inheritance.model_dump_json(context=WITH_SECRETS)},
-            stdin=subprocess.DEVNULL,
-            pass_fds=[self._lock, *shared, *api],
-            start_new_session=True,  # Ctrl-C reaches only the watchdog, which stops the robot before anything exits.
-        )
-        self.exit_watch = os.pidfd_open(self._running.pid)
+        if not (self._running or now < self._start_at or (self._killed and self._killed.poll() is None)):
+            self.take(self._spawner.spawn([self.process.name]))
+
+    def take(self, child: _Child) -> None:
+        self._running = child
+        self.exit_watch = os.pidfd_open(child.pid)
 
     def trouble(self, step_s: float, driving: bool) -> str:
         """What has gone wrong with the child, if anything."""
@@ -79,22 +66,18 @@ class Ward:
         """Whether it is dead in all but name. One with real-time priority is gone at once, and is not asked."""
         return self.process.priority is None and self.is_ready and self.pid is not None and is_dying(self.pid)
 
-    def stop_watching(self) -> None:
-        if self.exit_watch is not None:
-            os.close(self.exit_watch)
-            self.exit_watch = None
-
     def kill(self, now: float) -> None:
         """A frozen child is killed rather than waited for, so that it cannot thaw and act on old commands."""
         if self._running:
-            self._running.kill()
-            self.stop_watching()
-            self._killed, self._running = self._running, None
+            self._running.send_signal(signal.SIGKILL)
+            if self.exit_watch is not None:
+                os.close(self.exit_watch)
+            self._killed, self._running, self.exit_watch = self._running, None, None
             self._start_at = now + self.vigil.lost()
 
     def dismiss(self) -> None:
         if self._running:
-            self._running.terminate()
+            self._running.send_signal(signal.SIGTERM)
 
     def has_exited(self) -> bool:
         return all(child is None or child.poll() is not None for child in (self._running, self._killed))

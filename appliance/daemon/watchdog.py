@@ -11,11 +11,13 @@ from appliance.config import Config
 from appliance.control.ticks import Request
 from appliance.daemon.aftermath import BRAKING_S, DrivingNote
 from appliance.daemon.child import EventLog, Inheritance
+from appliance.daemon.litter import Litter
 from appliance.daemon.mark import Mark, MarkKeeper, causes_at_boot, mark_file
 from appliance.daemon.notifying import Notifier
 from appliance.daemon.premises import Premises
 from appliance.daemon.processes import WATCHDOG_PRIORITY, processes_for
 from appliance.daemon.realtime import enter_realtime
+from appliance.daemon.spawning import Spawner
 from appliance.daemon.supervision import Custody
 from appliance.daemon.ward import Ward
 from appliance.errors import NavdError
@@ -54,7 +56,8 @@ class Watchdog:
             api_descriptors=[listener.fileno() for listener in premises.listeners],
         )
         self._runtime = config.runtime
-        self._wards = [Ward(process, inheritance, premises.lock.fileno()) for process in processes_for(config)]
+        spawner = Spawner(inheritance, premises.lock.fileno())
+        self._wards = [Ward(process, spawner) for process in processes_for(config)]
         self._rosters = bus.writer(channels.ROSTER)
         self._reports = bus.reader(channels.REPORT)
         self._conditions = bus.reader(channels.CONDITION)
@@ -79,6 +82,7 @@ class Watchdog:
         self._stepped = time.monotonic()
         self._leaving = False
         self._ready_ns: int | None = None
+        self._litter = Litter([ward.process.name for ward in self._wards if ward.process.in_litter], spawner)
 
     def run(self) -> None:
         """Until SIGTERM, or until an essential child fails before it has ever been ready."""
@@ -97,7 +101,7 @@ class Watchdog:
 
     def _step(self) -> float:
         """Everything but the care of children. Returns the time since the last step."""
-        exits = [ward.exit_watch for ward in self._wards if ward.exit_watch is not None]
+        exits = [ward.exit_watch for ward in self._wards if ward.exit_watch is not None and not self._leaving]
         select.select([self._stops.fileno(), *exits], [], [], PERIOD_S)
         if stops := self._stops.collect():
             self._brake.stop()
@@ -157,14 +161,20 @@ class Watchdog:
         return " ".join([f"{report.mode.capitalize()}.", *why_deaf, *(FAULTS[code].message for code in report.faults)])
 
     def _supervise(self, step_s: float) -> None:
+        self._adopt_litter()
         for ward in self._wards:
             if trouble := ward.trouble(step_s, self._is_driving()):
                 self._lose(ward, trouble)
             elif ward.process.on_loss and self._is_in_charge() and ward.is_lingering():
                 self._custody.trip(ward.process.on_loss)
                 self._publish_roster()
-            else:
+            elif ward.process.name not in self._litter.awaited:
                 ward.start_if_due(time.monotonic())
+
+    def _adopt_litter(self) -> bool:
+        for name, child in self._litter.deliver().items():
+            self._ward(name).take(child)
+        return not self._litter.awaited
 
     def _lose(self, ward: Ward, trouble: str) -> None:
         name, code = ward.process.name, ward.process.on_loss
@@ -219,14 +229,14 @@ class Watchdog:
         log.info("Stopping.")
         self._systemd.stopping()
         self._leaving = True
-        for ward in self._wards:
-            ward.stop_watching()
         if reply := mailbox.post(self._runtime.mailbox("control"), Request(Verb.DISARM)):
             reply.close()
         self._brake_if_moving()  # By both routes, since control or body may be what has just failed.
         self._step_until(lambda: (report := self._custody.report) is None or not report.commanding)
         if (report := self._custody.report) and report.mode in (Mode.DISARMED, Mode.LATCHED) and not report.commanding:
             self._braking_until = 0.0
+        self._litter.abandon()
+        self._step_until(self._adopt_litter)
         for names in _PARTING_ORDER:
             self._part_with([ward for ward in self._wards if ward.process.name in names])
         self._step_until(lambda: self._mark_is_true and not self._is_braking())

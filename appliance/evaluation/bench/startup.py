@@ -56,12 +56,19 @@ def memory_mb(pid: int, measure: str) -> float:
     return int(kilobytes) * 1024 / 1e6
 
 
+def _cpu_of_ended_children_s(pid: int) -> float:
+    """Such as the interpreter that imports for the litter."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def _start(testbed: Testbed, **environment: object) -> Start:
     testbed.daemon.end()
     began = time.monotonic()
     testbed.spawn_daemon(**environment)
     status = testbed.wait_for_status(lambda status: status["processes"] and not status["waiting_for"], "a start", 300)
-    ready_s, spent_s = time.monotonic() - began, sum(map(cpu_s, status["processes"].values()))
+    ready_s, pids = time.monotonic() - began, status["processes"]
+    spent_s = sum(map(cpu_s, pids.values())) + _cpu_of_ended_children_s(pids["watchdog"])
     testbed.wait_for_daemon()
     return Start(ready_s, time.monotonic() - began, spent_s)
 
