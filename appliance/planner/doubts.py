@@ -45,7 +45,8 @@ _A_WHILE = (
     rf"(?:(?:{_NUMBER}|an?|about|another|and|few|couple|of|half|quarter) ?){{1,6}}"
     r"(?:(?<![a-z])[sh]|sec(?:ond)?s?|min(?:ute)?s?|h(?:ou)?rs?|days?|while|moment|bit)\b"
 )
-_A_ROOM = r"[1-9](?!00|15|30|45)\d\d\W*$"  # "At 214" is one, and "at 530" or "at 1710" may be a time.
+_A_ROOM = r"[1-9][6-9]\d\W*$"  # "At 275" is no time.
+_TIME_OR_ROOM = re.compile(r"\bat [1-9][0-5]\d\W*$")
 _AN_HOUR = (
     rf"(?:(?:half|quarter) past |quarter to )?(?!{_A_ROOM}){_NUMBER}(?: {_NUMBER})?"
     r"(?:[:h]\d\d| ?[ap]\.?m| ?h| o'?clock| sharp|(?=\W*$))"
@@ -109,6 +110,8 @@ def doubt(text: str, unread: str) -> str:
         return "The instruction asks for no move. To stop the robot, use `navd stop`."
     if _OPEN_NEGATION.match(text):
         return f"The offline planner cannot be sure how much is forbidden. {_HOW_TO_SEND}"
+    if _TIME_OR_ROOM.search(text):
+        return 'The offline planner cannot wait for a time. If you mean a room, say "room 214".'
     if _LATER.search(text):
         return "The offline planner cannot wait for a time. Give the instruction when it is due."
     if _TIME_OR_PLACE.fullmatch(text):

@@ -64,7 +64,7 @@ NO_ROUTES = {
         | go to the lab when there are no people | go to the lab once there's nobody inside
         | go to the lab when nobody is inside | Get ready. Wait for my command. Then go to the kitchen
         | go to the lab at 1710 | Geh um fünf Uhr in die Küche | Geh um halb sechs in die Küche
-        | go to the kitchen during the interval | after the cleaners leave go to the lab
+        | go to the lab at 510 | go to the kitchen during the interval | after the cleaners leave go to the lab
         | va dans la cuisine quand je sonne | go to the kitchen, actually stay here""",
     "steps back": """
         take a step back | take two steps back | two steps backwards | go back one step | move back | back away
@@ -100,7 +100,7 @@ ROUTES = """
     | आपके सामने एक बड़ा सफ़ेद दरवाज़ा है, उससे बाहर निकलकर बाएँ मुड़ें, फिर लकड़ी की मेज़ के बगल से निकलकर सामने वाले बड़े सोफ़े के आगे रुक जाइए
     | what you want to do is walk past the sofa | take a walk up the stairs | go to the meeting | stop in a bit of shade
     | once you pass the sofa, go to the door | walk to the door and wait for me | turn left after the meeting room
-    | Go to the pantry. Once there, go to the sink | go to the door at 214 | go to the kitchen and wait for my command
+    | Go to the pantry. Once there, go to the sink | go to the door at 275 | go to the kitchen and wait for my command
     | go to the second door after the stairs | after passing the sofa, go to the door | after the sofa, turn left
     | walk past all the doors except the last one and go in | Geh zur Uhr
     | 去前台 | 走到前门 | 去一楼 | ドアの前に行って | vá até a mesa no corredor"""
