@@ -94,7 +94,7 @@ class Desk:
         self._reports, self._limbs = bus.reader(channels.REPORT), bus.reader(channels.LIMBS)
         self._mouthpiece, self._speaking = Mouthpiece(bus, channels.ANNOUNCEMENT), asyncio.Lock()
         self.curator = RobotCurator(config)
-        self._wall_clock = WallClock(time.time(), time.monotonic())
+        self._wall_clock = WallClock(bus, time.time(), time.monotonic())
         self._runtime = config.runtime
         self._journal = journal
         self._stoppers = ThreadPoolExecutor(4)  # A stop never queues behind other requests' waits.

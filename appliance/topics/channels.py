@@ -60,6 +60,7 @@ KEEP_OUT = Channel("keep_out", typed(KeepOut), 8 * KB)  # console
 STEERING = Channel("steering", typed(Steering), KB)  # console
 CALIBRATION = Channel("calibration", typed(InForce), 32 * KB)  # console
 CORRECTION = Channel("correction", typed(str), KB)  # console: the cameras' part of it
+WALL_CLOCK = Channel("wall-clock", typed(tuple[float, float]), KB)  # console, for its successor
 LESSON = Channel("lesson", codec.RAW, MB, entries=2)  # console. `console/teacher.py` has its type.
 MAX_CLOUD_POINTS = 80_000  # Of 12 bytes each. Only the terrain gets more.
 CLOUDS = Channel("clouds", codec.CLOUD, MB, entries=80)  # lidar. As long as TICKS, for a restarted recorder.

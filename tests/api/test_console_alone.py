@@ -238,10 +238,17 @@ def test_the_status_says_whether_the_robot_can_sit(tmp_path, bus, bridge, can_si
     assert Board(Config(state_dir=tmp_path, robot=robot), bus).document()["robot"]["can_sit"] is can_sit
 
 
-def test_a_leap_of_the_date_is_remembered_for_a_minute_and_drift_is_none():
-    clock = WallClock(1000, 0)
+def test_a_leap_of_the_date_is_remembered_for_a_minute_and_drift_is_none(bus):
+    clock = WallClock(bus, 1000, 0)
     readings = ((1105, 100), (1210, 200), (9000, 201), (9059, 260), (9061, 262))
     assert [clock.has_just_leapt(*reading) for reading in readings] == [False, False, True, True, False]
+
+
+def test_a_restarted_console_knows_of_a_leap_before_its_time(bus):
+    assert not WallClock(bus, 1000, 0).has_just_leapt(1001, 1)
+    assert WallClock(bus, 9000, 5).has_just_leapt(9000, 5)  # While there was none.
+    assert WallClock(bus, 9030, 35).has_just_leapt(9030, 35)
+    assert not WallClock(bus, 9061, 66).has_just_leapt(9061, 66)
 
 
 def test_a_round_is_refused_just_after_the_date_has_leapt(tmp_path, bus, monkeypatch):
