@@ -45,17 +45,21 @@ _A_WHILE = (
     rf"(?:(?:{_NUMBER}|an?|about|another|and|few|couple|of|half|quarter) ?){{1,6}}"
     r"(?:(?<![a-z])[sh]|sec(?:ond)?s?|min(?:ute)?s?|h(?:ou)?rs?|days?|while|moment|bit)\b"
 )
-_A_ROOM = r"[1-9][6-9]\d\W*$"  # "At 275" is no time.
-_TIME_OR_ROOM = re.compile(r"\bat [1-9][0-5]\d\W*$")
+_CLAUSE_END = r"(?=\W*$|,| and | then )"
+_A_ROOM = rf"[1-9][6-9]\d{_CLAUSE_END}"  # "At 275" is no time.
+_TIME_OR_ROOM = re.compile(rf"\bat [1-9][0-5]\d{_CLAUSE_END}")
 _AN_HOUR = (
     rf"(?:(?:half|quarter) past |quarter to )?(?!{_A_ROOM}){_NUMBER}(?: {_NUMBER})?"
-    r"(?:[:h]\d\d| ?[ap]\.?m| ?h| o'?clock| sharp|(?=\W*$))"
+    rf"(?:[:h]\d\d| ?[ap]\.?m| ?h| hours| o'?clock| sharp|{_CLAUSE_END})"
 )
-_AN_OCCASION = r"(?:noon|midnight|breakfast|lunch|dinner|work|closing(?: time)?|meeting|break|shift|class|party)"
+_AN_OCCASION = (
+    r"(?:noon|midnight|sunrise|sunset|dawn|dusk|dark|breakfast|lunch|dinner"
+    r"|work|closing(?: time)?|meeting|break|shift|class|party)"
+)
 _LATER = re.compile(
     rf"\b(?:tomorrow|tonight|(?<!will )later|not (?:right |just )?(?:now|yet)|(?:in(?! a bit \w)|after) {_A_WHILE}"
     rf"|(?:at|after|after the) {_AN_OCCASION}\b(?! \w)|(?:at|after) {_AN_HOUR}"
-    rf"|by {_NUMBER} ?[ap]\.?m|every (?:{_A_WHILE}|hour|day|morning|night)"
+    rf"|(?:by|around|about|before) {_NUMBER}(?::\d\d| ?[ap]\.?m)|every (?:{_A_WHILE}|hour|day|morning|night)"
     r"|next week|(?:on|at) (?:my|our) (?:signal|command|mark|word)"
     r"|(?:on|next) (?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:this|in the) (?:morning|afternoon|evening)(?! room))\b"
     rf"|^wait (?:for )?{_A_WHILE}"
@@ -69,7 +73,8 @@ _TIME_OR_PLACE = re.compile(
 # "When you reach the sofa" and "once past the sofa" are on the way.
 _AN_EVENT = (
     r"(?:when(?:ever)?|once|as soon as) "
-    r"(?:the|it|i|we|s?he|they|my|there(?: is| are|'s)|(?:some|every|no ?)(?:one|body)|you hear)"
+    r"(?:the|it|i|we|s?he|they|my|there(?: is| are|'s)|(?:some|every|no ?)(?:one|body)|you hear"
+    r"|(?!(?:you|past|inside|outside|in|at|on|up|down|through|\w+ing)\b)\w+ (?:is|are|has|have|\w+[^\Ws]s))"
 )
 _CONDITION = re.compile(
     rf"\b(?:if|unless|provided|in case|as long as|{_AN_EVENT}|after (?:i|we|he|she|they))\b"

@@ -7,15 +7,20 @@ from itertools import zip_longest
 from appliance.planner.spelling import plain
 
 _SHORTEST_WITH_A_SLIP = 5  # Shorter words are often one letter apart, as "hall" and "wall" are.
-_AROUND_A_NAME = re.compile(r'^(?:(?:the|our|your|route) )+|"|(?: (?:route|right|now|immediately|again|thanks))+$')
+_AROUND_A_NAME = re.compile(
+    r'^(?:(?:the|our|your|route) )+|"'
+    r"|(?: (?:route|right|now|immediately|again|thanks|quickly|fast|slowly|carefully))+$"
+)
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def is_mistyped(name: str, stored: str) -> bool:
-    """Whether only accents differ, or a letter is wrong, missing, added or swapped. "Room 13" is not "room 12"."""
+    """Whether only accents or spaces differ, or a letter is wrong, missing, added or swapped. A digit is no slip."""
     words, stored_words = (_AROUND_A_NAME.sub("", plain(each)).split() for each in (name, stored))
-    if len(words) != len(stored_words) or words == stored_words:
+    if words == stored_words:
         return False
+    if len(words) != len(stored_words):
+        return "".join(words) == "".join(stored_words)
     unaccented = zip(map(_without_accents, words), map(_without_accents, stored_words), strict=True)
     differing = [(typed, meant) for typed, meant in unaccented if typed != meant]
     return not differing or (len(differing) == 1 and _has_one_slip(*differing[0]))

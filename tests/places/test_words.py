@@ -95,6 +95,7 @@ def test_a_slip_is_told_from_another_name():
     slips = {"the pantri": "Pantry", "kitchn": "kitchen", "loobby": "lobby", "tea pnatry": "tea pantry"}
     slips |= {"our pantyr now": "pantry", '"pantyr"': "pantry", "the nihgt round route": "night round"}
     slips |= {"the cafe": "café", "Buro": "Büro", "annas desk": "Anna's desk", "stoer room": "store-room"}
+    slips |= {"loadingdock": "loading dock", "the pantyr quickly": "pantry"}
     others = {"dining room": "living room", "wall": "hall", "room13": "room12", "lab b": "lab a", "pantry": "pantry"}
     assert [name for name, stored in (slips | others).items() if is_mistyped(name, stored)] == list(slips)
 

@@ -64,6 +64,9 @@ NO_ROUTES = {
         | go to the lab when there are no people | go to the lab once there's nobody inside
         | go to the lab when nobody is inside | Get ready. Wait for my command. Then go to the kitchen
         | go to the lab at 1710 | Geh um fünf Uhr in die Küche | Geh um halb sechs in die Küche
+        | when Bob arrives, go to the lab | go to the lab when Bob arrives | go to the lab once people have left
+        | go to the lab at 5 and wait there | go to the lab at 1700 hours | go to the lab around 5 pm
+        | go to the lab at sunset | go to the lab at 510 and wait
         | go to the lab at 510 | go to the kitchen during the interval | after the cleaners leave go to the lab
         | va dans la cuisine quand je sonne | go to the kitchen, actually stay here""",
     "steps back": """
