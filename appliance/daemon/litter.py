@@ -8,6 +8,7 @@ child is at a restart.
 import ctypes
 import gc
 import importlib
+import logging
 import os
 import select
 import signal
@@ -18,8 +19,10 @@ from contextlib import suppress
 from appliance.daemon.child import Inheritance
 from appliance.daemon.spawning import Spawner
 
-PATIENCE_S = 120.0
+PATIENCE_S = 60.0  # The imports take a second, or some more before Python has compiled them.
 _PR_SET_CHILD_SUBREAPER = 36
+
+log = logging.getLogger(__name__)
 
 
 class Adopted:
@@ -56,10 +59,13 @@ class Litter:
             self.abandon()
         if not self.awaited or not _has_no_writer(self._births) or self._mother.poll() is None:
             return {}
-        self.awaited = ()
         _adopt_orphans(False)  # Later ones, such as the sandbox of a killed mission, are for init to wait for.
         with os.fdopen(self._births, encoding="ascii") as births:
-            return {name: Adopted(int(pid)) for name, pid in map(str.split, births)}
+            born = {name: Adopted(int(pid)) for name, pid in map(str.split, births)}
+        if unborn := [name for name in self.awaited if name not in born]:
+            log.warning("The shared start failed or hung, so these start alone: %s.", ", ".join(unborn))
+        self.awaited = ()
+        return born
 
     def abandon(self) -> None:
         if self.awaited:
@@ -75,8 +81,12 @@ def bear(names: Sequence[str], births: int, inheritance: Inheritance) -> str:
     mother = os.pidfd_open(os.getpid())
     for name in names:
         if os.fork() == 0:
-            os.write(births, f"{name} {os.getpid()}\n".encode())  # Itself, so that none can run unknown.
+            try:
+                os.write(births, f"{name} {os.getpid()}\n".encode())  # Itself, so that none can run unknown.
+            except BrokenPipeError:  # The watchdog has died.
+                os._exit(0)
             select.select([mother], [], [])  # Until the watchdog is its parent.
+            os.setsid()  # Linux may share out the cores by session, and each child is due a share of its own.
             of_siblings = inheritance.descriptors_for(*names) - inheritance.descriptors_for(name)
             for descriptor in (births, mother, *of_siblings):
                 os.close(descriptor)

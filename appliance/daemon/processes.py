@@ -17,7 +17,7 @@ class Process(NamedTuple):
     niceness: int = 0
     start_s: float = 300.0  # A first start compiles, perhaps on a busy machine.
     essential: bool = True  # The daemon starts, and arms, without the others.
-    in_litter: bool = False  # Forked, so its first write to each page faults: never one that a stop waits for.
+    in_litter: bool = False  # Forked, so its first write to each page faults: never one with a deadline.
 
 
 PROCESSES = (
