@@ -22,6 +22,7 @@ from unitree_sdk2py.idl.sensor_msgs.msg.dds_ import PointCloud2_
 from unitree_sdk2py.idl.unitree_go.msg import dds_ as go
 from unitree_sdk2py.idl.unitree_hg.msg import dds_ as hg
 from unitree_sdk2py.rpc.server import Server
+from unitree_sdk2py.utils.bqueue import BQueue
 
 ROLE, MODEL = sys.argv[1:]
 IS_GO2 = MODEL == "go2"
@@ -95,6 +96,8 @@ def be_robot():
     server = Server("sport")
     for api_id in range(1001, 1011) if IS_GO2 else (7001, 7101, 7105):
         server._RegistHandler(api_id, partial(handle, api_id), False)
+    # Start() listens before it has made its queue, and a call in between would end the listening thread for good.
+    server._ServerBase__serverStub._ServerStub__queue = BQueue(10)
     server.Start()
 
     odometry = default.unitree_go_msg_dds__SportModeState_()
